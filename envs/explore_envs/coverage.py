@@ -1,0 +1,71 @@
+"""Checkpoints, and Exploration Checkpoint Coverage (ECC): the share of them that a trajectory covers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, get_args
+
+CheckpointKind = Literal["location", "object", "affordance"]
+CHECKPOINT_KINDS: tuple[CheckpointKind, ...] = get_args(CheckpointKind)
+
+# Names recur across instances, but there are more of them than the 512 patterns that `re` keeps.
+_compiled = lru_cache(maxsize=65_536)(re.compile)
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A fact worth discovering, as plain data.
+
+    One observation covers it when any of `patterns` matches there, as do all of `requires` and none of `unless`.
+    """
+
+    kind: CheckpointKind
+    name: str
+    patterns: tuple[str, ...]
+    requires: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+
+    def guards_allow(self, observation: str) -> bool:
+        return all(_compiled(guard).search(observation) for guard in self.requires) and not any(
+            _compiled(guard).search(observation) for guard in self.unless
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """When each checkpoint was first covered: 0 by the opening text, n on turn n, None if never."""
+
+    checkpoints: Sequence[Checkpoint]
+    first_turns: Sequence[int | None]
+
+    @property
+    def ecc(self) -> float:
+        return self.covered().total() / len(self.checkpoints)
+
+    def covered(self) -> Counter[CheckpointKind]:
+        pairs = zip(self.checkpoints, self.first_turns, strict=True)
+        return Counter(checkpoint.kind for checkpoint, turn in pairs if turn is not None)
+
+    def total(self) -> Counter[CheckpointKind]:
+        return Counter(checkpoint.kind for checkpoint in self.checkpoints)
+
+
+def cover(checkpoints: Sequence[Checkpoint], observations: Iterable[str]) -> Coverage:
+    """Match checkpoints against the world's own text: the opening, then one observation a turn."""
+    first_shown: dict[str, int] = {}
+    for turn, observation in enumerate(observations):
+        first_shown.setdefault(observation, turn)
+
+    def first_turn(checkpoint: Checkpoint) -> int | None:
+        earliest = None
+        for pattern in checkpoint.patterns:
+            for observation in filter(_compiled(pattern).search, first_shown):
+                if checkpoint.guards_allow(observation):
+                    turn = first_shown[observation]
+                    earliest = turn if earliest is None else min(earliest, turn)
+                    break
+        return earliest
+
+    return Coverage(checkpoints, [first_turn(checkpoint) for checkpoint in checkpoints])

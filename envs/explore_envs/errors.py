@@ -1,0 +1,25 @@
+"""The two failures that callers tell apart: the user's mistake and a broken simulator."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause and needs no traceback."""
+
+
+class SimulatorError(RuntimeError):
+    """A simulator failed. Its episode is lost: never scored, never trained on."""
+
+
+def unknown(what: str, given: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, suggesting the nearest."""
+    names = list(known)
+    nearest = get_close_matches(given, names, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    return InputError(f"Unknown {what} {given!r}. {hint}")
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    """The error for a feature whose optional dependencies are not installed."""
+    return InputError(f'{what} needs the {extra} extra. In the project folder, run: pip install ".[{extra}]"')

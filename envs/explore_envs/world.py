@@ -1,0 +1,111 @@
+"""What a world provides: instances, episodes, checkpoints and reference policies. Text in, text out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Literal, NamedTuple
+
+from explore_envs.coverage import Checkpoint
+from explore_envs.errors import unknown
+from explore_envs.memory import Memory, ObservationMemory
+
+TurnKind = Literal["invalid", "information", "other"]
+
+# A reference policy yields an action, is resumed once the episode has taken it, and returns when it is done.
+Script = Iterator[str]
+
+
+class Exchange(NamedTuple):
+    """One turn as any tool logs it."""
+
+    action: str
+    observation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    observation: str
+    won: bool = False
+    done: bool = False
+    score: float = 0.0  # from 0 to 1
+
+
+class Episode(ABC):
+    """One play of one instance. An exploration episode shows no goal and cannot be won."""
+
+    observation: str  # the latest text; at first, the opening text
+
+    @abstractmethod
+    def actions(self) -> Sequence[str]:
+        """The valid actions. Asking must not change the world."""
+
+    @abstractmethod
+    def step(self, action: str) -> Step:
+        """Take any text as an action. The same actions always give the same steps."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what the episode holds in a simulator."""
+
+
+class World(ABC):
+    """A family of instances. The constructor's keyword arguments, all strings, are the world's options."""
+
+    splits: Sequence[str]
+    instructions: str  # tells a model the forms of the actions; no goal, and nothing about any one instance
+    default_turns = 50
+    # Whether episodes wait on another process. Different episodes are then driven from different threads.
+    blocking = False
+    # Whether task types weigh the same, in training and in averages, however many instances each has.
+    balances_task_types = False
+
+    @abstractmethod
+    def instances(self, split: str) -> Sequence[str]:
+        """Stable ids, in a stable order."""
+
+    @abstractmethod
+    def start(self, instance: str, explore: bool = False) -> Episode: ...
+
+    @abstractmethod
+    def checkpoints(self, instance: str) -> Sequence[Checkpoint]:
+        """At least one, all reachable."""
+
+    @abstractmethod
+    def classify(self, turn: Exchange) -> TurnKind:
+        """From its text alone: whether the world refused the action, or it only asked for information."""
+
+    def script(self, name: str, episode: Episode, rng: Random) -> Script:
+        """A reference policy: `random` here; `explorer`, `solver` and `teacher` in subclasses."""
+        if name != "random":
+            raise unknown("reference policy", name, ["random"])
+        return iter(lambda: rng.choice(episode.actions()), None)
+
+    def validation_split(self, train_split: str) -> str:
+        """The split that training monitors by default: not a test split, where the world has another."""
+        return train_split
+
+    def task_type(self, instance: str) -> str:
+        return "all"
+
+    def cluster(self, instance: str) -> str:
+        """Instances of one cluster are not independent, so intervals resample them together."""
+        return instance
+
+    def memory(self, opening: str) -> Memory:
+        """An empty digest, to be filled only with what the agent observes."""
+        return ObservationMemory(self.classify)
+
+    def place(self, turn: Exchange) -> str | None:
+        """The place that this turn moved the agent to, if it moved."""
+        return None
+
+    def measure(self, instance: str, turns: Sequence[Exchange]) -> Mapping[str, float | None]:
+        """The world's own metrics of a trajectory, each from 0 to 1, or None where it does not apply."""
+        return {}
+
+    def picture(self, instance: str, turns: Sequence[Exchange]) -> str | None:
+        """An SVG document of the trajectory, for reports."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Stop any simulator processes."""

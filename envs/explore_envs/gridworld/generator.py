@@ -50,21 +50,23 @@ PLACEMENT_TRIES = 20  # before the rectangle grows
 
 def generate(preset: str, seed: int) -> Grid:
     """A map that can be won within its budget. Its nodes are named "0", "1", ..., each after its parents."""
-    # Small presets have few maps, so different seeds alone would not keep the splits apart.
-    held_out = _shapes(preset, max(seeds.start for seeds in SEEDS.values() if seeds.start <= seed))
+    exploration, graph = PRESETS[preset]
+    # Small graphs have few layouts, so different seeds alone would not keep the splits apart.
+    held_out = _layouts(graph, max(seeds.start for seeds in SEEDS.values() if seeds.start <= seed))
     rng = Random(f"{preset}/{seed}")
     while True:
-        grid = _draw(*PRESETS[preset], rng)
-        if _shape(grid) not in held_out and winning_moves(grid) <= grid.budget:
+        grid = _draw(exploration, graph, rng)
+        if _layout(grid) not in held_out and winning_moves(grid) <= grid.budget:
             return grid
 
 
 @cache
-def _shapes(preset: str, seeds: int) -> frozenset[Hashable]:
-    return frozenset(_shape(generate(preset, seed)) for seed in range(seeds))
+def _layouts(graph: GraphPreset, seeds: int) -> frozenset[Hashable]:
+    presets = [name for name, (_, other) in PRESETS.items() if other == graph]
+    return frozenset(_layout(generate(preset, seed)) for preset, seed in product(presets, range(seeds)))
 
 
-def _shape(grid: Grid) -> Hashable:
+def _layout(grid: Grid) -> Hashable:
     return grid.cells, grid.start, frozenset(grid.node_at)
 
 

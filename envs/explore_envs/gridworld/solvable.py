@@ -5,15 +5,18 @@ from operator import itemgetter
 
 from explore_envs.gridworld.grid import Cell, Grid, distances
 
-# The best order of nodes is a travelling salesman's problem. This many partial orders make it exact up to 12 nodes.
-WIDE_BEAM = 3_000
+# The best order of nodes is a travelling salesman's problem. A beam of 3,000 partial orders is exact up to 12 nodes;
+# beyond that it narrows, so that the work stays the same.
+WORK = 3_000 * 12**2
 
 
 def winning_moves(grid: Grid) -> int:
     """The length of a winning walk: any that fits the budget or, failing that, the shortest found."""
     away = {cell: distances(cell, grid.cells) for cell in {grid.start, *grid.node_at}}
     greedy = _search(grid, away, beam=1)
-    return greedy if greedy <= grid.budget else min(greedy, _search(grid, away, WIDE_BEAM))
+    if greedy <= grid.budget:
+        return greedy
+    return min(greedy, _search(grid, away, beam=WORK // len(grid.nodes) ** 2))
 
 
 def _search(grid: Grid, away: dict[Cell, dict[Cell, int]], beam: int) -> int:

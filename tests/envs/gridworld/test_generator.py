@@ -41,9 +41,9 @@ def test_two_options_are_as_common_as_the_preset_says():
     assert options[2] / (20 * 6) == pytest.approx(0.6, abs=0.12)
 
 
-@pytest.mark.parametrize("prefix", ["lower-easi", pytest.param("", marks=pytest.mark.exhaustive)])
-def test_splits_share_no_layout(world, prefix):
-    layouts = [{layout(world.grid(i)) for i in world.instances(s) if i.startswith(prefix)} for s in world.splits]
+@pytest.mark.parametrize("graph", ["easier", pytest.param("", marks=pytest.mark.exhaustive)])
+def test_splits_share_no_layout(world, graph):
+    layouts = [{layout(world.grid(i)) for i in world.instances(s) if graph in i} for s in world.splits]
     for one, other in combinations(layouts, 2):
         assert one and other and not one & other
 

@@ -1,11 +1,12 @@
 """The facts worth discovering in a game, and the texts that prove each.
 
-ALFWorld never repeats the player's words, so no pattern needs a guard. Each starts with a literal, which `re` finds fast.
+ALFWorld never repeats the player's words, so no pattern needs a guard.
+Each starts with a literal, which `re` finds fast, and looks behind only after it.
 """
 
-from functools import cache
+from functools import lru_cache
 
-from explore_envs.alfworld.game import KNIVES, Game
+from explore_envs.alfworld.game import CACHED_NAMES, KNIVES, Game
 from explore_envs.coverage import Checkpoint
 
 SUCCESS_MESSAGES = {
@@ -29,17 +30,17 @@ def extract(game: Game) -> list[Checkpoint]:
     ]
 
 
-@cache
+@lru_cache(maxsize=CACHED_NAMES)
 def _location(name: str) -> Checkpoint:
     return Checkpoint("location", name, (rf"{name}(?:(?<=On the {name}),|(?<=The {name}) is (?:open|closed)\.)",))
 
 
-@cache
+@lru_cache(maxsize=CACHED_NAMES)
 def _object(name: str) -> Checkpoint:
     return Checkpoint("object", name, (rf"{name}\b(?<!\w{name})",))
 
 
-@cache
+@lru_cache(maxsize=CACHED_NAMES)
 def _opening(name: str) -> Checkpoint:
     return Checkpoint("affordance", f"open {name}", (rf"You open the {name}\.",))
 

@@ -19,8 +19,7 @@ class Explorer(Player):
 
     def play(self) -> Script:
         yield from self._tour()
-        yield from self._put_down()
-        while untried := [kind for kind in self._portable if self._promise(kind)]:
+        while not self.known.held and (untried := [kind for kind in self._portable if self._promise(kind)]):
             yield from self._try_out(*self._portable.pop(max(untried, key=self._promise)))
 
     def do(self, action: str) -> Script:
@@ -40,8 +39,6 @@ class Explorer(Player):
 
     def _tour(self) -> Script:
         known = self.known
-        places = [action.split(" ", 1)[1].removeprefix("to ") for action in self._offered("go to ", "examine ")]
-        known.places += [place for place in places if place not in known.places and place != known.held]
         # Tables and counters show the most at a glance, and a room has few of each, but many cabinets and drawers.
         copies = Counter(map(kind_of, known.places))
         for place in sorted(known.places, key=lambda place: copies[kind_of(place)]):
@@ -55,7 +52,7 @@ class Explorer(Player):
             yield from self.do(action)
         for action in self._offered("examine "):
             place = action.removeprefix("examine ")
-            if place not in self.known.contents and place != self.known.held:
+            if place not in self.known.contents:
                 yield from self.do(action)
         if "use" not in self.known.worked:
             yield from self._do_first("use ")
@@ -81,18 +78,14 @@ class Explorer(Player):
 
     def _try_out(self, thing: str, source: str) -> Script:
         yield from self._go(source)
-        yield from self._do_first(f"take {thing} from {source}")
+        yield from self.do(f"take {thing} from {source}")
         for verb, appliance in self._treatments(kind_of(thing)):
             yield from self._go(appliance)
             yield from self._do_first(verb + " ")
         if kind_of(thing) in KNIVES and "slice" not in self.known.worked:
             food = [place for _, place in self.sightings(KINDS_WITH_TRAIT["sliceable"])]
             yield from self._do_somewhere([*food, *self.known.places], "slice ")
-        yield from self._put_down(source)
-
-    def _put_down(self, *preferred: str) -> Script:
-        if self.known.held:
-            yield from self._do_somewhere([*preferred, *self.known.places], "move ", "put ")
+        yield from self._do_somewhere([source, *self.known.places], "move ", "put ")
 
     def _do_somewhere(self, places: Iterable[str], *prefixes: str) -> Script:
         """Take a matching action here, or else at the first of `places` that offers one."""

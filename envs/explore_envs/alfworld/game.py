@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 TaskType = Literal["pick", "look", "clean", "heat", "cool", "pick-two"]
@@ -18,6 +18,7 @@ TRAITS = (
 
 TASK_PREFIX = "Your task is to: "
 REFUSAL = "Nothing happens."
+CACHED_NAMES = 16_384  # official names recur, but invented ones do not
 
 
 def kind_of(name: str) -> str:
@@ -25,7 +26,7 @@ def kind_of(name: str) -> str:
     return name.partition(" ")[0]
 
 
-@cache
+@lru_cache(maxsize=CACHED_NAMES)
 def _listing_key(name: str) -> tuple[str, int]:
     kind, _, number = name.partition(" ")
     return kind, -int(number)
@@ -48,9 +49,10 @@ class Dialect:
         return f"put {thing} in/on {receptacle}" if self.old_wording else f"move {thing} to {receptacle}"
 
     def instructions(self) -> str:
+        """Also the `help` of generated games, so it names no example: that would cover a checkpoint."""
         return (
-            "Actions (R is a place like desk 1, O an object like mug 2): go to R, open R, close R, take O from R, "
-            f"{self.put('O', 'R')}, clean/heat/cool O with R, slice O with O, use O, examine R, look, inventory."
+            f"Actions: go to P, open P, close P, take O from P, {self.put('O', 'P')}, clean/heat/cool O with P, "
+            "slice O with O, use O, examine P, look, inventory. P is a place, O an object, each with its number."
         )
 
 

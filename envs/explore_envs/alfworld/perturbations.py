@@ -78,6 +78,8 @@ def use_nonsense_names(game: Game, rng: Random) -> Game:
     def rename_all(names: Iterable[str]) -> frozenset[str]:
         return frozenset(map(rename, names))
 
+    # Some objects fit nowhere, and fill the hand for good. With no name to warn of that, each can be put back.
+    fits = game.fits | {(game.kinds[place], game.kinds[o]) for place, things in game.contents.items() for o in things}
     goal = game.goal
     originals = {rename(place): place for place in game.locations}
     places = in_listing_order(originals)
@@ -90,7 +92,7 @@ def use_nonsense_names(game: Game, rng: Random) -> Game:
         nested={rename(outer): rename_all(things) for outer, things in game.nested.items()},
         kinds={rename(name): rename(kind) for name, kind in game.kinds.items()},
         traits={trait: rename_all(names) for trait, names in game.traits.items()},
-        fits=frozenset((words.get(outer, outer), words.get(inner, inner)) for outer, inner in game.fits),
+        fits=frozenset((words.get(outer, outer), words.get(inner, inner)) for outer, inner in fits),
     )
 
 

@@ -14,8 +14,6 @@ class Player:
     def __init__(self, episode: AlfEpisode) -> None:
         self.turns = episode.turns
         self.known = Knowledge(episode.opening)
-        for turn in self.turns:
-            self.known.observe(turn)
 
     def do(self, action: str) -> Script:
         yield action

@@ -4,6 +4,8 @@ import os
 import sys
 import time
 from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
 from multiprocessing.connection import Connection
 from threading import Thread
 from typing import Any
@@ -18,7 +20,20 @@ def new_environment() -> Any:
     return AlfredDemangler(PddlEnv(EnvInfos(won=True, admissible_commands=True)))
 
 
+def _remember_parses() -> None:
+    """Stock parses the same templates on every step, and translates a problem again on reset. Both are pure."""
+    import fast_downward
+    from textworld.envs.pddl import textgen
+    from textworld.logic import Rule
+
+    parse_template = lru_cache(maxsize=4096)(textgen._parse_and_convert)
+    textgen._parse_and_convert = lambda *args, **kwargs: deepcopy(parse_template(*args, **kwargs))
+    Rule.parse_conjunctive_query = lru_cache(maxsize=4096)(Rule.parse_conjunctive_query)
+    fast_downward.pddl2sas = lru_cache(maxsize=8)(fast_downward.pddl2sas)
+
+
 def serve(connection: Connection) -> None:
+    _remember_parses()
     playing: dict[int, Any] = {}
     idle: list[Any] = []  # each environment pins its own 34 MB copy of a library for good, so they are reused
     while True:

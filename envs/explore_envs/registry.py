@@ -28,4 +28,6 @@ def load_world(spec: str, /, **options: str) -> World:
     known = inspect.signature(world_class).parameters
     for key in options.keys() - known.keys():
         raise unknown(f"{name} option", key, known)
-    return world_class(**options)
+    world = world_class(**options)
+    world.spec = ",".join([name, *(f"{key}={value}" for key, value in sorted(options.items()))])
+    return world

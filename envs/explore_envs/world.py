@@ -51,6 +51,7 @@ class Episode(ABC):
 class World(ABC):
     """A family of instances. The constructor's keyword arguments, all strings, are the world's options."""
 
+    spec: str  # the name and options that `load_world` builds this world from
     splits: Sequence[str]
     instructions: str  # tells a model the forms of the actions; no goal, and nothing about any one instance
     default_turns = 50

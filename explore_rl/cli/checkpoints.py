@@ -1,0 +1,20 @@
+from contextlib import closing
+from dataclasses import asdict
+
+from explore_envs import load_world
+from explore_rl.cli.output import EnvArgument, JsonFlag, print_json, print_table
+from explore_rl.report.tables import Table
+
+
+def command(env: EnvArgument, instance: str, as_json: JsonFlag = False) -> None:
+    """List the checkpoints that ECC counts in an instance.
+
+    Example: explore-rl checkpoints alfworld generated-test/17
+    """
+    with closing(load_world(env)) as world:
+        checkpoints = world.checkpoints(instance)
+    if as_json:
+        print_json({"checkpoints": [asdict(checkpoint) for checkpoint in checkpoints]})
+    else:
+        rows = [[checkpoint.kind, checkpoint.name, "\n".join(checkpoint.patterns)] for checkpoint in checkpoints]
+        print_table(Table(f"{len(rows)} checkpoints in {instance}", ["kind", "name", "patterns"], rows))

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from explore_envs import InputError
+from explore_rl.checkpoint_folder import read_manifest, resolve_policy
+from explore_rl.cli.output import JsonFlag, print_json, stdout_reserved
+
+
+def command(
+    checkpoint: Annotated[str, typer.Argument(help="A checkpoint folder, or a run folder for its latest.")],
+    out: Annotated[Path | None, typer.Option(help="A new folder. Default: CHECKPOINT-merged.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a checkpoint as a plain transformers model, with any adapter merged in.
+
+    Example: explore-rl export runs/quickstart --out my-model
+    """
+    source = Path(resolve_policy(checkpoint))
+    target = out or source.resolve().with_name(f"{source.resolve().name}-merged")
+    if not read_manifest(source):
+        raise InputError(f"{checkpoint} is neither a checkpoint nor a run folder that has one.")
+    if target.exists():
+        raise InputError(f"{target} already exists. Choose another --out.")
+    with stdout_reserved():
+        from explore_rl.models.export import export_model
+
+        export_model(source, target)
+    print_json({"model": str(target)}) if as_json else print(f"Wrote {target}")

@@ -1,0 +1,50 @@
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from explore_envs import Episode, load_world
+from explore_rl.cli.output import EnvArgument, JsonFlag, print_json
+
+
+def command(
+    env: EnvArgument,
+    instance: str,
+    explore: Annotated[bool, typer.Option("--explore", help="Play with no goal.")] = False,
+    actions: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Replay an action a line.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Play an instance by hand (? lists the valid actions, done ends), or replay a file of actions.
+
+    Example: explore-rl play alfworld generated-test/17 --explore
+    """
+    from explore_rl.evaluation.replay import replay
+
+    def show(text: str) -> None:
+        print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    def typed(episode: Episode) -> Iterator[str]:
+        lines = actions.read_text(encoding="utf-8-sig", errors="replace").split("\n") if actions else sys.stdin
+        show(episode.observation)
+        for action in filter(None, map(str.strip, lines)):
+            if action == "?":
+                show("\n".join(episode.actions()))
+                continue
+            if actions:
+                show(f"> {action}")
+            yield action
+
+    with closing(load_world(env)) as world:
+        result = replay(world, instance, explore, typed, show)
+    if as_json:
+        print_json(result)
+        return
+    covered = ", ".join(
+        f"{result['covered'][kind]} of {total} {kind}s" for kind, total in result["total"].items() if total
+    )
+    beside = ", ".join(f"{name} {ecc:.3f}" for name, ecc in result["baselines"].items())
+    show(f"\n{'Won' if result['won'] else 'Ended'} after {len(result['turns'])} turns.")
+    show(f"ECC {result['ecc']:.3f}: {covered}. In as many turns, choosing from the valid actions: {beside}.")

@@ -1,0 +1,1 @@
+"""Direct, explore and Explore-then-Act protocols, with diagnostics and clustered intervals."""

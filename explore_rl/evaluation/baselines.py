@@ -1,0 +1,28 @@
+"""The ECC of the random policy and of the explorer, which stand beside every ECC that is reported."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from explore_rl.recipe import Agent
+from explore_rl.rollout.job import Job
+from explore_rl.rollout.loop import play
+from explore_rl.rollout.policies import ScriptedPolicy
+from explore_rl.rollout.trajectory import Trajectory
+
+BASELINES = ("random", "explorer")
+CAVEAT = "random and explorer choose from the list of valid actions, which a model is not shown by default"
+
+
+class Baselines:
+    """Remembers what it has played, since a run evaluates on the same instances again and again."""
+
+    def __init__(self) -> None:
+        self._played: dict[tuple[str, Job], Trajectory] = {}
+
+    def play(self, name: str, jobs: Sequence[Job]) -> list[Trajectory]:
+        """What the reference policy `name` does with these jobs."""
+        jobs = [replace(job, summarise=False) for job in jobs]
+        new = list(dict.fromkeys(job for job in jobs if (name, job) not in self._played))
+        for job, trajectory in zip(new, play(ScriptedPolicy(Agent(), name), new), strict=True):
+            self._played[name, job] = trajectory
+        return [self._played[name, job] for job in jobs]

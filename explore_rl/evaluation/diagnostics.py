@@ -1,0 +1,44 @@
+"""How an episode went wrong, as shares from 0 to 1. None means that a diagnostic does not apply."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from explore_envs import World
+from explore_envs.stale import stale_share
+from explore_rl.rollout.trajectory import Trajectory
+
+LONGEST_LOOP = 5
+LAPS_OF_A_LOOP = 3
+DIAGNOSTICS = ("repeated_actions", "loops", "information_seeking", "error_recovery", "invalid_actions", "gave_up")
+
+
+def diagnose(world: World, trajectory: Trajectory) -> dict[str, float | None]:
+    turns, exchanges = trajectory.turns, trajectory.exchanges
+
+    def share(count: int) -> float | None:
+        return count / len(turns) if turns else None
+
+    after_errors = [following.kind != "invalid" for turn, following in pairwise(turns) if turn.kind == "invalid"]
+    return {
+        "repeated_actions": share(len(exchanges) - len(set(exchanges))),
+        "loops": share(turns_in_loops([turn.action for turn in turns])),
+        "information_seeking": share(sum(turn.kind == "information" for turn in turns)),
+        "error_recovery": sum(after_errors) / len(after_errors) if after_errors else None,
+        "invalid_actions": share(sum(turn.kind == "invalid" for turn in turns)),
+        "gave_up": float(trajectory.ending == "stopped" and (trajectory.kind != "explore" or trajectory.ecc < 1)),
+        "stale_moves": stale_share(filter(None, map(world.place, exchanges))),
+        **world.measure(trajectory.instance, exchanges),
+    }
+
+
+def turns_in_loops(actions: Sequence[str]) -> int:
+    """How many turns lie in a stretch where the same few actions come round at least three times."""
+    looping: set[int] = set()
+    for period in range(1, LONGEST_LOOP + 1):
+        start = 0
+        for repeats, stretch in groupby(map(str.__eq__, actions, actions[period:])):
+            length = len(list(stretch))
+            if repeats and length >= (LAPS_OF_A_LOOP - 1) * period:
+                looping.update(range(start, start + length + period))
+            start += length
+    return len(looping)

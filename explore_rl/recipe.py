@@ -1,0 +1,241 @@
+"""The typed configuration. docs/recipes.md describes every key."""
+
+import re
+from pathlib import Path
+from string import Formatter
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+Mode = Literal["direct", "explore", "explore-then-act"]
+KnowledgeSource = Literal["summary", "digest"]
+Precision = Literal["auto", "bf16", "fp32"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _with_placeholders(required: str = "", optional: str = "") -> AfterValidator:
+    def check(template: str) -> str:
+        used = {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+        if unknown := used - {*required.split(), *optional.split()}:
+            raise ValueError(f"{{{min(unknown)}}} is not a placeholder here; double a brace to keep it as text")
+        if missing := set(required.split()) - used:
+            raise ValueError(f"it must contain {{{min(missing)}}}")
+        return template
+
+    return AfterValidator(check)
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a whole address, such as http://127.0.0.1:8000")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("addresses are saved with results, so they hold no key or query; keys go in the environment")
+    return url.rstrip("/")
+
+
+class Mix(Section):
+    task: NonNegativeInt = 0
+    explore: NonNegativeInt = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_ratio(cls, value: Any) -> Any:
+        if isinstance(value, dict | Mix):
+            return value
+        if ratio := re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", str(value)):
+            return {"task": ratio[1], "explore": ratio[2]}
+        raise ValueError("write task updates to exploration updates, as in 5:1")
+
+    @model_validator(mode="after")
+    def _has_updates(self) -> Self:
+        if not self.task + self.explore:
+            raise ValueError("a mix needs at least one update")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.task}:{self.explore}"
+
+
+class Env(Section):
+    """A world to train on. Any other key is one of the world's own options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "alfworld"
+    split: str = "train"
+    eval_split: str | None = None
+    weight: PositiveInt = Field(1, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {key: str(value) for key, value in (self.model_extra or {}).items()}
+
+
+class Lora(Section):
+    rank: PositiveInt = 32
+    alpha: PositiveFloat = 32
+    top_layers: PositiveInt | None = None
+
+
+class Optimizer(Section):
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat = 0.0
+    max_grad_norm: PositiveFloat = 1.0
+    epochs: PositiveInt = 1
+    batch_tokens: PositiveInt = 16384
+
+
+class Loss(Section):
+    clip_low: Share = 0.2
+    clip_high: NonNegativeFloat = 0.2
+    kl: NonNegativeFloat = 0.0
+    max_sampler_ratio: float = Field(3.0, ge=1)
+
+
+class Reward(Section):
+    task: Literal["success", "score"] = "success"
+    terms: dict[str, float] = {}
+    explore_weight: PositiveFloat = 1.0
+
+
+class Prompts(Section):
+    system: Annotated[str, _with_placeholders(optional="instructions reply_form")] = (
+        "You act in a text world.\n{instructions}\n{reply_form}"
+    )
+    task: Annotated[str, _with_placeholders("opening")] = "Complete the task.\n\n{opening}"
+    explore: Annotated[str, _with_placeholders("opening")] = (
+        "You have no task. Explore: visit places, find objects and try what can be done with them. "
+        "When nothing is left to find, your action is: done\n\n{opening}"
+    )
+    knowledge: Annotated[str, _with_placeholders("knowledge prompt")] = (
+        "You explored this world, and it was then reset. Your notes:\n{knowledge}\n\n{prompt}"
+    )
+    summary: str = (
+        "Exploring is over, and the world will now be reset. Instead of an action, write short notes for a task "
+        "here: the places, where each object was first, what worked, and what failed."
+    )
+    correction: Annotated[str, _with_placeholders(optional="reply_form")] = "That was no action. {reply_form}"
+
+
+class Rollout(Section):
+    groups: PositiveInt = 16
+    group_size: int = Field(8, ge=2)
+    max_turns: PositiveInt | None = None
+    explore_budget: PositiveInt = 50
+    temperature: PositiveFloat = 1.0
+    max_reply_tokens: PositiveInt = 128
+    max_summary_tokens: PositiveInt = 512
+    max_context: PositiveInt = 16384
+    thought: bool = True
+    thinking: bool = False
+    list_actions: bool = False
+    memory: bool = False
+
+    @model_validator(mode="after")
+    def _reply_fits(self) -> Self:
+        if self.max_reply_tokens >= self.max_context:
+            raise ValueError("max_context must be larger than max_reply_tokens")
+        return self
+
+
+class Sampling(Section):
+    backend: Literal["auto", "vllm", "vllm-server", "torch"] = "auto"
+    url: Annotated[list[Annotated[str, AfterValidator(check_url)]], BeforeValidator(_as_list)] = []
+    concurrency: PositiveInt | None = None
+    gpu_memory: float = Field(0.6, gt=0, lt=1)
+    timeout: PositiveFloat = 600
+    retries: NonNegativeInt = 6
+
+    @model_validator(mode="after")
+    def _url_fits_backend(self) -> Self:
+        if self.backend != "auto" and bool(self.url) != (self.backend == "vllm-server"):
+            raise ValueError("url and backend: vllm-server go together")
+        return self
+
+
+class WarmStart(Section):
+    steps: NonNegativeInt = 0
+    episodes: PositiveInt = 8
+    policy: str = "teacher"
+    explore_share: Share = 0.5
+    learning_rate: PositiveFloat | None = None
+    cache: Path | None = None
+
+
+class Monitoring(Section):
+    every: NonNegativeInt = 30
+    split: str | None = None
+    modes: Annotated[list[Mode], BeforeValidator(_as_list)] = ["direct", "explore"]
+    knowledge: KnowledgeSource = "summary"
+    temperature: NonNegativeFloat = 0.4
+    samples: PositiveInt = 1
+    limit: PositiveInt | None = 150
+
+
+class Agent(Section):
+    """How a model is prompted and sampled. A checkpoint carries this, and evaluation starts from it."""
+
+    rollout: Rollout = Field(default_factory=Rollout)
+    prompts: Prompts = Field(default_factory=Prompts)
+    sampler: Sampling = Field(default_factory=Sampling)
+    precision: Precision = "auto"
+
+
+class Recipe(Section):
+    model: str
+    lora: Lora | None = Field(default_factory=Lora)
+    precision: Precision = "auto"
+    env: Annotated[list[Env], BeforeValidator(_as_list), Field(min_length=1)] = Field(default_factory=lambda: [Env()])
+    mix: Mix = Field(default_factory=lambda: Mix(task=5, explore=1))
+    steps: NonNegativeInt = 300
+    optimizer: Optimizer = Field(default_factory=Optimizer)
+    loss: Loss = Field(default_factory=Loss)
+    reward: Reward = Field(default_factory=Reward)
+    rollout: Rollout = Field(default_factory=Rollout)
+    prompts: Prompts = Field(default_factory=Prompts)
+    sampler: Sampling = Field(default_factory=Sampling)
+    warm_start: WarmStart = Field(default_factory=WarmStart)
+    eval: Monitoring = Field(default_factory=Monitoring)
+    log_with: Annotated[list[Literal["wandb", "tensorboard"]], BeforeValidator(_as_list)] = []
+    save_every: PositiveInt = 30
+    keep_checkpoints: PositiveInt | None = None
+    output_dir: Path = Path("runs/run")
+    seed: NonNegativeInt = 0
+
+    @property
+    def learning_rate(self) -> float:
+        return self.optimizer.learning_rate or (1e-5 if self.lora else 1e-6)
+
+    @property
+    def warm_start_learning_rate(self) -> float:
+        return self.warm_start.learning_rate or (5e-4 if self.lora else 2e-5)
+
+    @property
+    def agent(self) -> Agent:
+        return Agent(rollout=self.rollout, prompts=self.prompts, sampler=self.sampler, precision=self.precision)

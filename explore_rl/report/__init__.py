@@ -1,0 +1,1 @@
+"""Run and evaluation folders in; tables and one HTML file out."""

@@ -1,0 +1,1 @@
+"""Plays episodes with a policy. One loop serves training, evaluation, warm starts and scripted policies."""

@@ -1,0 +1,28 @@
+"""The order for one episode."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from explore_envs import World
+from explore_rl.recipe import Rollout
+
+# An informed rollout is a task rollout whose prompt holds knowledge from exploring.
+Kind = Literal["task", "explore", "informed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    world: World
+    instance: str
+    kind: Kind
+    max_turns: int
+    seed: int
+    temperature: float = 1.0
+    group: int = 0
+    member: int = 0
+    knowledge: str = ""
+    summarise: bool = False  # ask the policy for notes once the episode is over
+
+
+def turn_limit(rollout: Rollout, world: World, kind: Kind) -> int:
+    return rollout.explore_budget if kind == "explore" else rollout.max_turns or world.default_turns

@@ -1,0 +1,133 @@
+"""The one record of an episode: what the loop returns, and what is saved, scored and shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
+
+from explore_envs import Exchange, World, cover
+from explore_envs.world import TurnKind
+from explore_rl.rollout.job import Kind
+from explore_rl.storage import Json
+
+# won; ended by the world without a win; the agent said it was done; out of turns; out of context; an outside error
+Ending = Literal["won", "ended", "stopped", "turn_limit", "context_full", "lost"]
+MISSED = -1
+
+
+class Turn(NamedTuple):
+    action: str  # empty when the reply held none
+    observation: str
+    kind: TurnKind
+    reply: str = ""
+    score: float = 0.0
+    tokens: int = 0  # of the whole conversation so far
+
+
+class Mark(NamedTuple):
+    """A checkpoint, and the turn that first covered it: 0 for the opening text, or MISSED."""
+
+    kind: str
+    name: str
+    turn: int
+
+
+@dataclass(slots=True)
+class Tokens:
+    """A conversation exactly as the model saw and wrote it."""
+
+    ids: list[int] = field(default_factory=list)
+    sampled: list[int] = field(default_factory=list)  # the positions in `ids` that the policy chose
+    logprobs: list[float] = field(default_factory=list)  # the sampler's, one for each of those
+
+    def add_reply(self, ids: Sequence[int], logprobs: Sequence[float]) -> None:
+        self.sampled += range(len(self.ids), len(self.ids) + len(ids))
+        self.ids += ids
+        self.logprobs += logprobs
+
+
+@dataclass(slots=True)
+class Trajectory:
+    env: str
+    instance: str
+    kind: Kind
+    max_turns: int
+    member: int = 0
+    group: int = 0
+    opening: str = ""
+    knowledge: str = ""  # what an informed rollout was told
+    turns: list[Turn] = field(default_factory=list)
+    closing_reply: str = ""  # the reply that said "done"
+    summary: str = ""  # the policy's notes, when it was asked for them
+    ending: Ending = "turn_limit"
+    error: str = ""
+    checkpoints: list[Mark] = field(default_factory=list)
+    total_tokens: int = 0
+    tokens: Tokens = field(default_factory=Tokens)  # for the update; not saved
+
+    @property
+    def won(self) -> bool:
+        return self.ending == "won"
+
+    @property
+    def lost(self) -> bool:
+        return self.ending == "lost"
+
+    @property
+    def score(self) -> float:
+        return self.turns[-1].score if self.turns else 0.0
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [Exchange(turn.action, turn.observation) for turn in self.turns]
+
+    @property
+    def ecc(self) -> float:
+        return sum(mark.turn != MISSED for mark in self.checkpoints) / len(self.checkpoints)
+
+    def ecc_by_kind(self) -> dict[str, float]:
+        covered: dict[str, list[bool]] = {}
+        for mark in self.checkpoints:
+            covered.setdefault(mark.kind, []).append(mark.turn != MISSED)
+        return {kind: sum(flags) / len(flags) for kind, flags in covered.items()}
+
+    def mark_checkpoints(self, world: World) -> None:
+        checkpoints = world.checkpoints(self.instance)
+        coverage = cover(checkpoints, [self.opening, *(turn.observation for turn in self.turns)])
+        self.checkpoints = [
+            Mark(checkpoint.kind, checkpoint.name, MISSED if turn is None else turn)
+            for checkpoint, turn in zip(checkpoints, coverage.first_turns, strict=True)
+        ]
+
+    def within(self, max_turns: int) -> Self:
+        """This episode as it would have gone with a lower turn limit. No prompt shows the limit."""
+        # Saying "done" and running out of context both happen on the turn after the last recorded one.
+        needed = len(self.turns) + (self.ending in ("stopped", "context_full", "lost"))
+        if needed <= max_turns:
+            return replace(self, max_turns=max_turns)
+        turns = self.turns[:max_turns]
+        marks = [mark if mark.turn <= max_turns else mark._replace(turn=MISSED) for mark in self.checkpoints]
+        return replace(
+            self,
+            max_turns=max_turns,
+            turns=turns,
+            checkpoints=marks,
+            ending="lost" if self.lost else "turn_limit",
+            closing_reply="",
+            total_tokens=turns[-1].tokens if turns else 0,
+        )
+
+    def to_json(self) -> Json:
+        record = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "tokens"}
+        return record | {
+            "turns": [turn._asdict() for turn in self.turns],
+            "checkpoints": [mark._asdict() for mark in self.checkpoints],
+            "won": self.won,
+            "ecc": None if self.lost else self.ecc,
+        }
+
+    @classmethod
+    def from_json(cls, record: Json) -> Self:
+        values = {name: record[name] for name in cls.__dataclass_fields__ if name != "tokens"}
+        values["turns"] = [Turn(**turn) for turn in record["turns"]]
+        values["checkpoints"] = [Mark(**mark) for mark in record["checkpoints"]]
+        return cls(**values)

@@ -1,0 +1,101 @@
+"""vLLM in this process. While the trainer uses the GPU, vLLM sleeps."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from transformers.core_model_loading import revert_weight_conversion
+from trl.trainer.utils import ensure_master_addr_port
+from vllm import LLM, SamplingParams
+from vllm.sampling_params import RequestOutputKind
+
+from explore_rl.models.loading import Model
+from explore_rl.models.weights import merged_weights, unwrap_adapter
+from explore_rl.recipe import Sampling
+from explore_rl.sampling.engine import EngineSampler
+from explore_rl.sampling.sampler import Completion, Request
+
+
+class VllmSampler(EngineSampler):
+    def __init__(self, source: str, dtype: Any, max_context: int, settings: Sampling, shares_gpu: bool) -> None:
+        self.concurrency = settings.concurrency or 256
+        on_gpu = torch.cuda.is_available()
+        self._sleeps, self._asleep = shares_gpu and on_gpu, False
+        state = PartialState()
+        # With this executor, each rank runs its own engine and finds the others as torchrun's workers do.
+        os.environ.update(
+            RANK=str(state.process_index),
+            LOCAL_RANK=str(state.local_process_index),
+            WORLD_SIZE=str(state.num_processes),
+        )
+        ensure_master_addr_port()
+        self._llm = LLM(
+            model=source,
+            dtype=dtype,
+            distributed_executor_backend="external_launcher",
+            max_model_len=max_context,
+            max_num_seqs=self.concurrency,
+            max_num_batched_tokens=min(8192, self.concurrency * max_context),
+            gpu_memory_utilization=settings.gpu_memory,
+            enable_prefix_caching=True,
+            enable_sleep_mode=self._sleeps,
+            enforce_eager=not on_gpu,
+            logprobs_mode="processed_logprobs",
+            generation_config="vllm",  # a model's own defaults would truncate the distribution
+        )
+        self._engine: Any = self._llm.llm_engine
+        self._sleep()
+
+    def load_weights(self, model: Model) -> None:
+        self._wake()
+        base = unwrap_adapter(model)
+        weights = (
+            stored
+            for name, weight in merged_weights(model)
+            for stored in revert_weight_conversion(base, {name: weight}).items()
+        )
+        self._llm.collective_rpc("reload_weights", kwargs={"weights_iterator": weights})
+        if not self._llm.reset_prefix_cache():
+            raise RuntimeError("vLLM kept its prefix cache, which holds the old weights' work")
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._wake()
+        async with super().running():
+            yield
+
+    def _submit(self, request: Request) -> None:
+        parameters = SamplingParams(
+            temperature=request.temperature,
+            max_tokens=request.max_tokens,
+            stop_token_ids=list(request.stop_ids),
+            seed=request.seed,
+            logprobs=0,
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+        self._engine.add_request(str(request.episode), {"prompt_token_ids": request.prompt}, parameters)
+
+    def _step(self) -> Iterator[tuple[int, Completion]]:
+        for result in self._engine.step():
+            (output,) = result.outputs
+            logprobs = [ranked[token].logprob for token, ranked in zip(output.token_ids, output.logprobs, strict=True)]
+            yield int(result.request_id), Completion(list(output.token_ids), logprobs)
+
+    def _rest(self) -> None:
+        self._engine.abort_request([str(episode) for episode in self._waiting])
+        self._sleep()
+
+    def _sleep(self) -> None:
+        if self._sleeps and not self._asleep:
+            self._llm.sleep(level=1)  # level 2 would forget the weights, and a tied step sends no new ones
+            self._asleep = True
+
+    def _wake(self) -> None:
+        if self._asleep:
+            torch.cuda.empty_cache()
+            self._llm.wake_up()
+            self._asleep = False

@@ -1,0 +1,84 @@
+"""The row that a step adds to metrics.jsonl. docs/training.md explains every field."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from statistics import fmean
+from typing import NamedTuple
+
+from explore_rl.rollout.trajectory import Trajectory
+from explore_rl.storage import Json
+
+STEPS_OF_TIES_BEFORE_ADVICE = 3
+
+
+class Outcome(NamedTuple):
+    trajectory: Trajectory
+    reward: float
+    advantage: float
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+        self._phases: dict[str, float] = {}
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._phases[f"seconds_{name}"] = time.perf_counter() - start
+
+    def read(self) -> dict[str, float]:
+        return {"seconds": time.perf_counter() - self._start, **self._phases}
+
+
+def describe_outcomes(outcomes: Sequence[Outcome]) -> Json:
+    by_world: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        by_world[outcome.trajectory.env].append(outcome)
+    return _describe(outcomes) | {"worlds": {env: _describe(own) for env, own in by_world.items()}}
+
+
+def _describe(outcomes: Sequence[Outcome]) -> Json:
+    trajectories = [outcome.trajectory for outcome in outcomes]
+    turns = [turn for trajectory in trajectories for turn in trajectory.turns]
+    logprobs = [logprob for trajectory in trajectories for logprob in trajectory.tokens.logprobs]
+    groups = {trajectory.group for trajectory in trajectories}
+    untied = {outcome.trajectory.group for outcome in outcomes if outcome.advantage}
+    shares: dict[str, list[float]] = defaultdict(list)
+    for trajectory in trajectories:
+        for kind, share in trajectory.ecc_by_kind().items():
+            shares[f"ecc_{kind}"].append(share)
+    return {
+        "reward": fmean(outcome.reward for outcome in outcomes),
+        "success": fmean(trajectory.won for trajectory in trajectories),
+        "ecc": fmean(trajectory.ecc for trajectory in trajectories),
+        **{name: fmean(values) for name, values in shares.items()},
+        "turns": len(turns) / len(trajectories),
+        "invalid_actions": sum(turn.kind == "invalid" for turn in turns) / max(len(turns), 1),
+        "groups": len(groups),
+        "untied_groups": len(untied),
+        "tied": 1 - len(untied) / len(groups),
+        "entropy": -sum(logprobs) / max(len(logprobs), 1),
+        "sampled_tokens": len(logprobs),
+        "tokens": sum(trajectory.total_tokens for trajectory in trajectories),
+        "endings": dict(Counter(trajectory.ending for trajectory in trajectories)),
+    }
+
+
+def advice_on_ties(rows: Sequence[Json]) -> str | None:
+    """What to do when the latest row's kind keeps tying: said after 3 such steps in a row, then every 30."""
+    latest = rows[-1]
+    tied = [row["tied"] == 1 for row in reversed(rows) if row["kind"] == latest["kind"]]
+    streak = tied.index(False) if False in tied else len(tied)
+    if streak % 30 != STEPS_OF_TIES_BEFORE_ADVICE:
+        return None
+    if latest["invalid_actions"] > 0.5:
+        remedy = "Most actions are invalid: add a warm start (warm_start.steps=20), or use a larger model."
+    elif latest["reward"] > 0.9:
+        remedy = "Nearly every episode earns the full reward: train on harder instances, or allow fewer turns."
+    else:
+        remedy = "Raise rollout.group_size, rollout.max_turns or rollout.temperature, or warm_start.steps."
+    return f"Every group has tied for {streak} {latest['kind']} steps in a row, so they teach nothing. {remedy}"

@@ -1,0 +1,88 @@
+"""What each step plays: a pure function of the recipe's seed and the step."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from random import Random
+from typing import TypeVar
+
+from explore_envs import InputError, World
+from explore_rl.recipe import Mix, Recipe
+from explore_rl.rollout.job import Job, Kind, turn_limit
+from explore_rl.seeds import derive_seed
+
+Item = TypeVar("Item")
+
+
+def kind_of(mix: Mix, step: int) -> tuple[Kind, int]:
+    """The kind of a step (from 1), and how many steps of that kind came before it."""
+    cycle, offset = divmod(step - 1, mix.task + mix.explore)
+    if offset < mix.task:
+        return "task", cycle * mix.task + offset
+    return "explore", cycle * mix.explore + offset - mix.task
+
+
+def interleave(weights: Sequence[int]) -> list[int]:
+    """One cycle of indices, each as often as its weight and as evenly spread as can be."""
+    slots = [((turn + 0.5) / weight, index) for index, weight in enumerate(weights) for turn in range(weight)]
+    return [index for _, index in sorted(slots)]
+
+
+class InstancePool:
+    """An endless order of a split's instances, shuffled anew each pass."""
+
+    def __init__(self, world: World, split: str) -> None:
+        self.world = world
+        by_type: dict[str, list[str]] = defaultdict(list)
+        for instance in world.instances(split):
+            by_type[world.task_type(instance) if world.balances_task_types else ""].append(instance)
+        if not by_type:
+            raise InputError(f"The split {split} of {world.spec} has no instances.")
+        self._by_type = list(by_type.values())
+
+    def draw(self, seed: int, index: int) -> str:
+        instances = _nth(self._by_type, seed, index)
+        return _nth(instances, derive_seed(seed, instances[0]), index // len(self._by_type))
+
+
+def _nth(items: Sequence[Item], seed: int, index: int) -> Item:
+    epoch, offset = divmod(index, len(items))
+    return items[Random(derive_seed(seed, epoch)).sample(range(len(items)), len(items))[offset]]
+
+
+class Schedule:
+    def __init__(self, recipe: Recipe, worlds: Sequence[World]) -> None:
+        self._recipe = recipe
+        self._pools = [InstancePool(world, env.split) for world, env in zip(worlds, recipe.env, strict=True)]
+        self._cycle = interleave([env.weight for env in recipe.env])
+
+    def jobs(self, step: int) -> list[Job]:
+        """The episodes of a GRPO step. The n-th task step plays the same instances under every mix."""
+        rollout = self._recipe.rollout
+        kind, earlier = kind_of(self._recipe.mix, step)
+        jobs = []
+        for group in range(rollout.groups):
+            world, instance = self._draw(kind, earlier * rollout.groups + group)
+            for member in range(rollout.group_size):
+                seed, limit = derive_seed(self._recipe.seed, step, group, member), turn_limit(rollout, world, kind)
+                jobs.append(Job(world, instance, kind, limit, seed, rollout.temperature, group, member))
+        return jobs
+
+    def demonstrations(self, step: int) -> list[Job]:
+        """The episodes of a warm-start step, which do not depend on the mix."""
+        settings = self._recipe.warm_start
+        jobs = []
+        for group, index in enumerate(range((step - 1) * settings.episodes, step * settings.episodes)):
+            explored = int(index * settings.explore_share)
+            explores = int((index + 1) * settings.explore_share) > explored
+            kind: Kind = "explore" if explores else "task"
+            world, instance = self._draw(f"warm start {kind}", explored if explores else index - explored)
+            seed = derive_seed(self._recipe.seed, "warm start", index)
+            jobs.append(Job(world, instance, kind, turn_limit(self._recipe.rollout, world, kind), seed, group=group))
+        return jobs
+
+    def _draw(self, stream: str, index: int) -> tuple[World, str]:
+        cycles, offset = divmod(index, len(self._cycle))
+        chosen = self._cycle[offset]
+        earlier = cycles * self._cycle.count(chosen) + self._cycle[:offset].count(chosen)
+        pool = self._pools[chosen]
+        return pool.world, pool.draw(derive_seed(self._recipe.seed, stream, chosen), earlier)

@@ -1,0 +1,73 @@
+"""Log-probabilities of a packed batch's sampled tokens. No other position gets logits."""
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_layers import GradientCheckpointingLayer
+from trl.kernels import ChunkedLogProbFunction
+
+from explore_envs import InputError
+from explore_rl.models.loading import Model
+from explore_rl.models.memory import activation_bytes_per_token, device_bytes
+from explore_rl.models.weights import unwrap_adapter
+from explore_rl.training.packing import PackedBatch
+
+VOCABULARY_CHUNK = 8192
+ACTIVATION_SHARE_OF_MEMORY = 0.3
+
+
+class Scorer(nn.Module):
+    def __init__(self, model: Model, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model, self._dtype = model, dtype
+        base = unwrap_adapter(model)
+        self._no_split_modules = base._no_split_modules  # tells FSDP what a layer is
+        self._softcap = getattr(base.config, "final_logit_softcapping", None)
+        self._logit_scale = _measure_logit_scale(base, self._softcap)
+        base.gradient_checkpointing_enable({"use_reentrant": False})
+        base.disable_input_require_grads()  # so that the backward pass stops at the lowest trained layer
+        self._layers = [layer for layer in base.modules() if isinstance(layer, GradientCheckpointingLayer)]
+        room = ACTIVATION_SHARE_OF_MEMORY * device_bytes(base.device)
+        self.max_tokens_kept = room / activation_bytes_per_token(base.config, dtype)
+        for module in model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0  # the sampler has none
+
+    def forward(self, batch: PackedBatch, temperature: float) -> Tensor:
+        for layer in self._layers:
+            layer.gradient_checkpointing = len(batch.ids) > self.max_tokens_kept
+        base = unwrap_adapter(self.model)
+        head = base.get_output_embeddings()
+        with torch.autocast(batch.ids.device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+            hidden = base.base_model(
+                input_ids=batch.ids[None], position_ids=batch.positions[None], use_cache=False, layout=batch
+            ).last_hidden_state[0]
+            logprobs: Tensor = ChunkedLogProbFunction.apply(  # type: ignore[no-untyped-call]
+                hidden.index_select(0, batch.predict_from),
+                head.weight,
+                head.bias,
+                batch.targets,
+                temperature,
+                min(VOCABULARY_CHUNK, len(head.weight)),
+                self._softcap,
+                self._logit_scale,
+                (),
+                None,
+                None,
+                None,
+            )[0]
+        return logprobs.index_select(0, batch.prediction_of)
+
+
+@torch.no_grad()
+def _measure_logit_scale(model: Model, softcap: float | None) -> float:
+    """Model families scale their logits under many names, so compare the model's own with its head's."""
+    ids = torch.tensor([[1]], device=model.device)
+    own = model.eval()(input_ids=ids, use_cache=False).logits.float().flatten()
+    hidden = model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+    plain = model.get_output_embeddings()(hidden).float().flatten()
+    if softcap:
+        plain = softcap * torch.tanh(plain / softcap)
+    scale = float(own.norm() / plain.norm()) if own.shape == plain.shape else 0.0
+    if not scale or (own - scale * plain).norm() > 0.02 * own.norm():
+        raise InputError(f"{model.name_or_path} computes its logits in a way that this trainer cannot reproduce.")
+    return scale

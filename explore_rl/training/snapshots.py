@@ -1,0 +1,82 @@
+"""Saved training state: a `checkpoint-N/` folder that loads as a model, with the optimiser beside the weights.
+
+The schedule and every random draw are functions of the seed and the step, so the step is all the other state there is.
+"""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_optimizer_state_dict, set_optimizer_state_dict
+
+from explore_envs import InputError
+from explore_rl.checkpoint_folder import MANIFEST, checkpoint_path, read_manifest, saved_steps
+from explore_rl.errors import RunError
+from explore_rl.models.loading import Tokenizer
+from explore_rl.models.weights import save_weights, trained_weights
+from explore_rl.recipe import Recipe
+from explore_rl.recipe_file import resolve
+from explore_rl.storage import remove, staged, write_record
+from explore_rl.training.learner import Learner
+from explore_rl.training.ranks import on_main
+
+OPTIMIZER = "optimizer.pt"
+OPTIMIZERS_KEPT = 2  # so that a damaged snapshot has one to fall back on
+_WHOLE = StateDictOptions(full_state_dict=True, cpu_offload=True)
+
+
+def save_snapshot(recipe: Recipe, step: int, learner: Learner, tokenizer: Tokenizer) -> None:
+    weights = trained_weights(learner.model)
+    # Asking a fresh optimiser for its state would make it take a step.
+    state = learner.optimizer.state and get_optimizer_state_dict(learner.scorer, learner.optimizer, options=_WHOLE)
+
+    def write() -> None:
+        target = checkpoint_path(recipe.output_dir, step)
+        try:
+            with staged(target) as folder:
+                save_weights(learner.model, weights, folder)
+                tokenizer.save_pretrained(folder)
+                if state:
+                    torch.save(state, folder / OPTIMIZER)
+                checksums = {file.name: _checksum(file) for file in folder.iterdir() if file.is_file()}
+                write_record(folder / MANIFEST, {"step": step, "recipe": resolve(recipe), "checksums": checksums})
+        except (OSError, RuntimeError, SafetensorError) as error:  # each library reports a full disk in its own way
+            raise RunError(f"Could not save {target}: {error}. Earlier checkpoints are intact.") from None
+        _prune(recipe)
+
+    on_main(write)
+
+
+def restore_optimizer(folder: Path, learner: Learner) -> None:
+    if (folder / OPTIMIZER).exists():
+        state: Any = torch.load(folder / OPTIMIZER, weights_only=True)
+        set_optimizer_state_dict(learner.scorer, learner.optimizer, state, options=_WHOLE)
+
+
+def check_intact(folder: Path) -> None:
+    advice = "Move it out of the run folder to resume from the checkpoint before it."
+    try:
+        manifest = read_manifest(folder)
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from None
+    for name, checksum in (manifest["checksums"] if manifest else {MANIFEST: None}).items():
+        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+            raise InputError(f"Cannot resume from {folder}: {name} is missing or damaged. {advice}")
+
+
+def _prune(recipe: Recipe) -> None:
+    folders = [checkpoint_path(recipe.output_dir, step) for step in saved_steps(recipe.output_dir) if step]
+    for folder in folders[:-OPTIMIZERS_KEPT]:
+        remove(folder / OPTIMIZER)
+    for folder in folders[: -recipe.keep_checkpoints] if recipe.keep_checkpoints else []:
+        remove(folder)
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 24):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum

@@ -1,0 +1,3 @@
+from explore_envs.textcraft.world import TextCraft
+
+__all__ = ["TextCraft"]

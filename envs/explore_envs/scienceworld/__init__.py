@@ -1,0 +1,3 @@
+from explore_envs.scienceworld.world import ScienceWorld
+
+__all__ = ["ScienceWorld"]

@@ -1,0 +1,110 @@
+"""Many isolated games in one JVM.
+
+The jar keeps a game's random generator, object counter and simplifications in statics, so a JVM runs one game at a
+time and swaps those three. Games skip the stock wrapper's step, which is mostly spent listing valid actions.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from explore_envs.errors import SimulatorError
+from explore_envs.scienceworld.jvm import JavaObject, Jvm
+from explore_envs.scienceworld.tasks import Setup
+from explore_envs.scienceworld.text import BROKEN, SWALLOWED
+
+
+class Reply(NamedTuple):
+    text: str
+    score: int | None  # out of 100, negative for a failed task; None if the action left the game alone
+
+
+@dataclass(slots=True)
+class Game:
+    setup: Setup
+    interface: JavaObject  # the jar's AgentInterface
+    generator: JavaObject
+    next_object_id: int = 0
+
+
+class Simulator:
+    """Call its methods inside `jvm.calls()`."""
+
+    def __init__(self, timeout: float) -> None:
+        self.jvm = jvm = Jvm(timeout)
+        self._current: Game | None = None
+        self._simplifications = ""
+        with jvm.calls():
+            self._loader = jvm.keep(jvm.java.scienceworld.runtime.pythonapi.PythonInterface())
+            self._random = jvm.keep(jvm.singleton("scala.util.Random"))
+            self._generator_field = jvm.keep(jvm.private_field("scala.util.Random", "self"))
+            self._object_ids = jvm.keep(jvm.singleton("util.UniqueIdentifier"))
+            self._simplifier = jvm.keep(jvm.singleton("main.scala.scienceworld.runtime.SimplifierProcessor"))
+            self._new_generator = jvm.java.java.util.Random
+            self._wrap_array = jvm.java.scala.Predef.genericWrapArray
+
+    def load(self, setup: Setup) -> Game:
+        generator = self.jvm.keep(self._build(setup, gold=False))
+        self._current = Game(setup, self.jvm.keep(self._loader.agentInterface().get()), generator)
+        return self._current
+
+    def release(self, game: Game) -> None:
+        self.jvm.release(game.interface)
+        self.jvm.release(game.generator)
+
+    def gold_path(self, setup: Setup) -> list[str]:
+        self._build(setup, gold=True)
+        return self._lines(self._loader.goldActionsStr())
+
+    def step(self, game: Game, action: str) -> Reply:
+        from py4j.protocol import Py4JJavaError
+
+        match action.strip().lower():
+            case "help":
+                forms = "\n\t".join(self._lines(game.interface.getPossibleActions()))
+                return Reply(f"Possible actions: \n\t{forms}", None)
+            case "objects":
+                self._enter_to_list(game.setup)
+                names = "\n\t".join(self._lines(game.interface.getPossibleObjects()))
+                return Reply(f"Possible object references: \n\t{names}", None)
+            case "task":
+                return Reply(f"Task description:\n{game.interface.getTaskDescription()}", None)
+        if self._current is not game:
+            self._enter(game.setup, game.generator)
+            getattr(self._object_ids, "count_$eq")(game.next_object_id)
+            self._current = game
+        try:
+            result = game.interface.step(action)
+        except Py4JJavaError:
+            return Reply(BROKEN, -100)
+        if game.interface.isInErrorState():
+            return Reply(BROKEN, -100)
+        return Reply(result._1() or SWALLOWED, round(100 * result._2()))
+
+    def valid_actions(self, game: Game) -> list[str]:
+        self._enter_to_list(game.setup)
+        return sorted(self._lines(game.interface.getValidActionObjectCombinations()))
+
+    def _build(self, setup: Setup, gold: bool) -> JavaObject:
+        generator = self._new_generator()  # the loader seeds it
+        self._enter(setup, generator)
+        if error := self._loader.load(setup.task, setup.variation, setup.simplifications, gold):
+            raise SimulatorError(f"ScienceWorld could not load {setup.task}/{setup.variation}: {error}")
+        return generator
+
+    def _enter_to_list(self, setup: Setup) -> None:
+        """Choosing names for a list draws random numbers, which must not be the game's."""
+        self._enter(setup, self._new_generator(0))
+
+    def _enter(self, setup: Setup, generator: JavaObject) -> None:
+        if self._current is not None:
+            self._current.next_object_id = self._object_ids.count()
+            self._current = None
+        self._generator_field.set(self._random, generator)
+        if setup.simplifications != self._simplifications:
+            self._simplifier.parseSimplificationStr(setup.simplifications)
+            self._simplifications = setup.simplifications
+
+    def _lines(self, strings: JavaObject) -> list[str]:
+        """One reply for the whole array, where iterating would take one for each string."""
+        joined: str = self._wrap_array(strings).mkString("\n")
+        return joined.splitlines()

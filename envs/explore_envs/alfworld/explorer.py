@@ -38,11 +38,11 @@ class Explorer(Player):
             yield from self.do("go to " + place)
 
     def _tour(self) -> Script:
-        known = self.known
+        places = [action.split(" ", 1)[1].removeprefix("to ") for action in self._offered("go to ", "examine ")]
         # Tables and counters show the most at a glance, and a room has few of each, but many cabinets and drawers.
-        copies = Counter(map(kind_of, known.places))
-        for place in sorted(known.places, key=lambda place: copies[kind_of(place)]):
-            if place not in known.contents:
+        copies = Counter(map(kind_of, places))
+        for place in sorted(places, key=lambda place: copies[kind_of(place)]):
+            if place not in self.known.contents:
                 yield from self._go(place)
                 yield from self._search_here()
 

@@ -5,10 +5,10 @@ import os
 import subprocess
 import sys
 import weakref
-from importlib.resources import files
 from importlib.util import find_spec
 from itertools import count
 from multiprocessing import Pipe
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
@@ -27,15 +27,21 @@ class Reply(NamedTuple):
     won: bool
 
 
+def packaged(name: str) -> str:
+    """A data file of the installed alfworld package, which is not imported: that would set ALFWORLD_DATA."""
+    spec = find_spec("alfworld")
+    assert spec and spec.origin
+    return (Path(spec.origin).parent / "data" / name).read_text()
+
+
 def as_game_file(problem: str, game: Game) -> dict[str, str]:
     """A generated game in the official format, with the domain and grammar of the installed alfworld package."""
-    data = files("alfworld") / "data"
-    grammar = (data / "alfred.twl2").read_text().replace("UNKNOWN GOAL.", game.goal.sentence)
+    grammar = packaged("alfred.twl2").replace("UNKNOWN GOAL.", game.goal.sentence)
     grammar = HELP_TEXT.sub(lambda _: json.dumps(game.dialect.help)[1:-1], grammar)
     if game.dialect.old_wording:
         for old, new in OLD_TO_NEW.items():
             grammar = grammar.replace(new, old)
-    return {"pddl_domain": (data / "alfred.pddl").read_text(), "grammar": grammar, "pddl_problem": problem}
+    return {"pddl_domain": packaged("alfred.pddl"), "grammar": grammar, "pddl_problem": problem}
 
 
 class Worker:
@@ -45,7 +51,7 @@ class Worker:
         self._connection, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "explore_envs.alfworld.stock_worker", str(theirs.fileno()), str(os.getpid())],
+                [sys.executable, "-Pm", "explore_envs.alfworld.stock_worker", str(theirs.fileno()), str(os.getpid())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -1,8 +1,17 @@
+import json
+import os
+
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, and models this small gain nothing from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_DISABLE_PROGRESS_BARS="1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.support", "tests.reference")
 
 
 def pytest_addoption(parser):
@@ -14,3 +23,47 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("exhaustive"):
                 item.add_marker(pytest.mark.skip(reason="needs --exhaustive"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A model with random weights."""
+    from tests.tiny_model import build_tiny_model
+
+    return str(build_tiny_model(tmp_path_factory.mktemp("tiny")))
+
+
+@pytest.fixture(scope="session")
+def warm(tiny, tmp_path_factory):
+    """The same model once it has learned the form of ALFWorld's actions, so that its rewards vary."""
+    from tests.support import train
+
+    warm_start = "warm_start={steps: 80, episodes: 4, learning_rate: 5e-3, policy: random}"
+    return str(train(tiny, tmp_path_factory.mktemp("warm"), warm_start, "steps=0").path / "checkpoint-0")
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch, tmp_path):
+    """Runs the command in this process. `cli(...)` gives its JSON, and `cli.refusal(...)` its error message."""
+    from tests.support import run_command
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    class Cli:
+        def __call__(self, *arguments):
+            return json.loads(self.text(*arguments, "--json"))
+
+        def text(self, *arguments):
+            capfd.readouterr()
+            status = run_command(*arguments)
+            printed = capfd.readouterr()
+            assert status == 0, printed.err
+            self.stderr = printed.err
+            return printed.out
+
+        def refusal(self, *arguments):
+            capfd.readouterr()
+            assert run_command(*arguments) != 0
+            return capfd.readouterr().err
+
+    return Cli()

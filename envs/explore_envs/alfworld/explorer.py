@@ -1,5 +1,6 @@
 """The reference explorer: tours every receptacle, then tries every verb, from observations and valid actions."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
 
@@ -16,9 +17,12 @@ class Explorer(Player):
         self._actions = episode.actions
         self._valid = self._actions()
         self._portable: dict[str, tuple[str, str]] = {}  # kind -> one such object, and where it lies
+        self._appliances: list[tuple[str, str]] = []  # a verb, and a receptacle that performs it
 
     def play(self) -> Script:
         yield from self._tour()
+        for verb, kind in APPLIANCES.items():
+            self._appliances += [(verb, place) for place in self.places_of_kind(kind)[:1]]
         while not self.known.held and (untried := [kind for kind in self._portable if self._promise(kind)]):
             yield from self._try_out(*self._portable.pop(max(untried, key=self._promise)))
 
@@ -27,7 +31,11 @@ class Explorer(Player):
         self._valid = self._actions()
 
     def _offered(self, *prefixes: str) -> list[str]:
-        return [action for action in self._valid if action.startswith(prefixes)]
+        valid = self._valid  # sorted, so those with one prefix stand together
+        found: list[str] = []
+        for prefix in prefixes:
+            found += valid[bisect(valid, prefix) : bisect(valid, prefix + "~")]
+        return found
 
     def _do_first(self, *prefixes: str) -> Script:
         for action in self._offered(*prefixes)[:1]:
@@ -64,9 +72,8 @@ class Explorer(Player):
         """The untried verbs that may work on a kind of object, each with its appliance."""
         return [
             (verb, place)
-            for verb, appliance in APPLIANCES.items()
+            for verb, place in self._appliances
             if verb not in self.known.worked and (kind not in PORTABLE_KINDS or kind in KINDS_WITH_TRAIT[verb + "able"])
-            for place in self.places_of_kind(appliance)[:1]
         ]
 
     def _promise(self, kind: str) -> float:

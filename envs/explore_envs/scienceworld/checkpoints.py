@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from explore_envs.coverage import Checkpoint
@@ -18,13 +19,15 @@ Node = dict[str, Any]  # an object in the simulator's JSON tree
 DESCRIPTION = rf"{ROOM_VIEW}|\A(?:Inside the |In your inventory|[Aa]n? )"
 # A description lists phrases such as "a red apple" between these, so "an orange" is not in "an orange juice".
 BEFORE_PHRASE = r"(?:\t|: |, |containing )"
-AFTER_PHRASE = r"(?=[,.)\n]|\Z| \((?:containing|that|on fire)| in the \w+ stage| with | titled |its terminal)"
+DETAILS = r" \((?:containing|that|on fire)| in the \w+ stage| with | titled |its terminal"
+AFTER_PHRASE = rf"(?=[,.)\n]|\Z|{DETAILS})"
 TOOL_SUCCESS = {
     "axe": r"\AYou (?:chop down|hit) the ",
     "lighter": r"\AThe lighter heats up the ",
     "shovel": r"\AYou dig a hole ",
     "thermometer": r"\Athe thermometer measures a temperature ",
 }
+ARTICLE = re.compile(r"\A(?:a substance called|a adult|[Aa]n?|the) ")
 IGNORED = re.compile(r"sewer|agent|inventory|anode|cathode|terminal \d")
 
 
@@ -42,8 +45,8 @@ def extract(simulator: Simulator, setup: Setup) -> list[Checkpoint]:
     while objects.hasNext():
         thing = objects.next()
         if node := nodes.get(thing.uuid()):
-            name, forms = _life_phrases(thing) if node["propLife"] else _phrases(thing)
-            phrases[name] |= forms
+            forms = _life_phrases(thing) if node["propLife"] else [_phrase(thing)]
+            phrases[ARTICLE.sub("", forms[0])].update(forms)
 
     affordances = dict(affordance for node in nodes.values() for affordance in _affordances(node))
     door_verb = "close" if "(that is open)" in game.interface.freeActionLook() else "open"
@@ -74,24 +77,21 @@ def _contents(container: Node) -> Iterator[Node]:
         yield from _contents(node)
 
 
-def _phrases(thing: JavaObject) -> tuple[str, set[str]]:
-    """A thing's name, and how descriptions print it."""
-    phrase = re.split(AFTER_PHRASE.replace("[,.)", "[,."), thing.getDescription(0), maxsplit=1)[0]
-    return re.sub(r"\A(?:a substance called|[Aa]n?|the) ", "", phrase), {phrase}
+def _phrase(thing: JavaObject) -> str:
+    """How descriptions print a thing: "a red apple", "soil", "A book (Beowulf)"."""
+    description = " ".join(thing.getDescription(0).split())
+    return re.split(rf"[,.]|{DETAILS}", description, maxsplit=1)[0]
 
 
-def _life_phrases(thing: JavaObject) -> tuple[str, set[str]]:
-    """A living thing ages while the agent explores, so its species counts at any stage of life, and dead."""
-    cycle = thing.lifecycle().get()
-    species, phrases = _phrases(thing)
-    for stage in range(cycle.stages().size()):
+def _life_phrases(thing: JavaObject) -> list[str]:
+    """A living thing ages while the agent explores, so it counts at any stage of life, and dead. Adult first."""
+    cycle, life = thing.lifecycle().get(), thing.propLife().get()
+    phrases: list[str] = []
+    for stage, dead in product(range(cycle.stages().size()), (True, False)):
         getattr(cycle, "curStage_$eq")(stage)
-        name, forms = _phrases(thing)
-        phrases |= forms
-        if cycle.getCurStageName() == "adult":
-            species = name.removeprefix("adult ")
-    getattr(thing.propLife().get(), "isDead_$eq")(True)
-    return species, phrases | _phrases(thing)[1]
+        getattr(life, "isDead_$eq")(dead)
+        phrases.insert(0 if cycle.getCurStageName() == "adult" else len(phrases), _phrase(thing))
+    return phrases
 
 
 def _affordances(node: Node) -> Iterator[tuple[str, str]]:

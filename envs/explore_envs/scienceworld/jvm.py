@@ -22,7 +22,7 @@ FLAGS = (
     *DETERMINISM_FLAGS,
     "-XX:+UseSerialGC",
     "-Xms64m",
-    "-Xmx1g",
+    "-Xmx512m",
     "-XX:+ExitOnOutOfMemoryError",  # the simulator would catch the error and blame the episode
     "-XX:-UsePerfData",
     "-Xlog:disable",  # warnings go to stdout, where the port is read

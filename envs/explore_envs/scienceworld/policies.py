@@ -10,9 +10,11 @@ from explore_envs.world import Episode, Script
 
 # What each tool works on. Only the shovel has to be carried to its target.
 TOOL_TARGETS = {"thermometer": "air", "lighter": "air", "shovel": "ground", "axe": "axe"}
+BEE_WAITS = 20
+NOT_WORTH_TRYING = re.compile("door|drain|seed|plant|organism|living thing")
 # The words of the action language, as opposed to names of things.
 GRAMMAR = (
-    "activate around at close connect containing deactivate disconnect drop dunk eat examine flush focus go in "
+    "activate and around at close connect containing deactivate disconnect drop dunk eat examine flush focus go in "
     "into inventory look mix move on open pick pour put read teleport terminal to up use wait wait1"
 )
 
@@ -26,9 +28,15 @@ class Explorer:
         self._doors = {self._room: doors(episode.observation)}
         self._shown = {self._room: words(episode.observation)}
         self._opened_a_door = False
+        self._saw_a_bee = False
         self._unused_tools = dict(TOOL_TARGETS)
 
     def script(self) -> Script:
+        for action in self._plan():
+            yield action
+            self._saw_a_bee |= "adult bee" in self._episode.observation
+
+    def _plan(self) -> Script:
         while unseen := {room for exits in self._doors.values() for room in exits} - self._doors.keys():
             yield from self._go_to_nearest(unseen)
             yield "look around"
@@ -45,6 +53,10 @@ class Explorer:
         if "shovel" in self._unused_tools:
             yield from self._go_to_nearest({"outside"})
             yield "use shovel on ground"
+        for _ in range(BEE_WAITS):  # once their hive is open, bees can all be out of sight inside flowers
+            if not self._saw_a_bee:
+                yield from self._go_to_nearest({"greenhouse"})
+                yield from ("wait1", "look around")
 
     def _go_to_nearest(self, rooms: Collection[str]) -> Script:
         routes: dict[str, list[str]] = {self._room: []}
@@ -68,7 +80,7 @@ class Explorer:
         valid = dict.fromkeys(self._episode.actions())  # includes what closed containers hold
 
         def starting(*verbs: str) -> list[str]:
-            return [action for action in valid if action.startswith(verbs) and not re.search("door|drain", action)]
+            return [action for action in valid if action.startswith(verbs) and not NOT_WORTH_TRYING.search(action)]
 
         closed, shown = starting("open "), self._shown[self._room]
         while closed:

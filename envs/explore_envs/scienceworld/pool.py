@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 3
 EPISODES_BEFORE_NEW_JVM = 16  # starting and warming a JVM costs as much as hundreds of steps
-MAX_EPISODES_PER_JVM = 1024  # what the capped heap holds with room to spare
+MAX_EPISODES_PER_JVM = 512  # what the capped heap holds with room to spare
 
 
 class Worker:

@@ -14,6 +14,7 @@ SIMPLIFICATIONS = (
     "selfWateringFlowerPots",
     "teleportAction",
 )
+EASY = {"noElectricalAction", "openDoors", "selfWateringFlowerPots", "teleportAction"}
 VARIATIONS = {
     "boil": 30,
     "change-the-state-of-matter-of": 30,
@@ -70,11 +71,12 @@ def split_instances(split: str) -> list[str]:
 
 
 def parse_simplifications(text: str) -> list[str]:
-    names = sorted({name.strip() for name in text.split("+")} - {""})
-    for name in names:
+    names = {name.strip() for name in text.split("+")} - {""}
+    for name in sorted(names):
         if name not in SIMPLIFICATIONS:
             raise unknown("simplification", name, SIMPLIFICATIONS)
-    return names
+    # The simulator understands "easy" only on its own, so spell it out.
+    return sorted(names - {"easy"} | EASY if "easy" in names else names)
 
 
 def parse_instance(instance: str, simplifications: list[str]) -> Setup:

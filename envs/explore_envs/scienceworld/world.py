@@ -33,7 +33,7 @@ class ScienceWorld(World):
 
     def __init__(self, simplifications: str = "", jvms: str = "", timeout: str = "120") -> None:
         self._simplifications = tasks.parse_simplifications(simplifications)
-        if {"easy", "teleportAction"} & set(self._simplifications):
+        if "teleportAction" in self._simplifications:
             self.instructions += " You can also teleport to ROOM."
         size = _whole_number("jvms", jvms, 256) if jvms else min(os.cpu_count() or 1, DEFAULT_MAX_JVMS)
         self._pool = Pool(size, _whole_number("timeout", timeout, 86_400))

@@ -85,7 +85,7 @@ class Env(Section):
     name: str = "alfworld"
     split: str = "train"
     eval_split: str | None = None
-    weight: PositiveInt = Field(1, le=1000)
+    weight: PositiveInt = Field(default=1, le=1000)
 
     @model_validator(mode="before")
     @classmethod
@@ -99,7 +99,7 @@ class Env(Section):
 
 class Lora(Section):
     rank: PositiveInt = 32
-    alpha: PositiveFloat = 32
+    alpha: PositiveInt = 32
     top_layers: PositiveInt | None = None
 
 
@@ -115,7 +115,7 @@ class Loss(Section):
     clip_low: Share = 0.2
     clip_high: NonNegativeFloat = 0.2
     kl: NonNegativeFloat = 0.0
-    max_sampler_ratio: float = Field(3.0, ge=1)
+    max_sampler_ratio: float = Field(default=3.0, ge=1)
 
 
 class Reward(Section):
@@ -145,7 +145,7 @@ class Prompts(Section):
 
 class Rollout(Section):
     groups: PositiveInt = 16
-    group_size: int = Field(8, ge=2)
+    group_size: int = Field(default=8, ge=2)
     max_turns: PositiveInt | None = None
     explore_budget: PositiveInt = 50
     temperature: PositiveFloat = 1.0
@@ -168,7 +168,7 @@ class Sampling(Section):
     backend: Literal["auto", "vllm", "vllm-server", "torch"] = "auto"
     url: Annotated[list[Annotated[str, AfterValidator(check_url)]], BeforeValidator(_as_list)] = []
     concurrency: PositiveInt | None = None
-    gpu_memory: float = Field(0.6, gt=0, lt=1)
+    gpu_memory: float = Field(default=0.6, gt=0, lt=1)
     timeout: PositiveFloat = 600
     retries: NonNegativeInt = 6
 

@@ -11,7 +11,7 @@ from explore_rl.recipe_file import dump_recipe, flatten, load_recipe, resolve
 from explore_rl.storage import Json, append_record, read_records, remove, write_records, write_text
 
 # The keys that do not alter learning.
-_MAY_CHANGE = re.compile(
+MAY_CHANGE = re.compile(
     r"steps|output_dir|save_every|keep_checkpoints|(log_with|sampler|eval)(\..*)?|env\.\d+\.eval_split"
     r"|optimizer\.batch_tokens|warm_start\.cache|prompts\.(summary|knowledge)|rollout\.max_summary_tokens"
 )
@@ -36,6 +36,10 @@ class RunFolder:
         """Where the monitoring results of a step go, or those of the UNTRAINED model."""
         return self.path / "evals" / (f"step-{step:06}" if isinstance(step, int) else step)
 
+    def final_evaluations(self, step: int) -> Path:
+        """Where a sweep's evaluations of the last checkpoint go."""
+        return self.path / "evals" / f"final-{step:06}"
+
     def check_continuable(self, recipe: Recipe) -> None:
         """Refuse to write among files that are not a run's, or to continue a run as another."""
         if not self._metrics.is_file():
@@ -46,7 +50,7 @@ class RunFolder:
             changes = [
                 f"{key} ({before.get(key)!r} there, {now.get(key)!r} here)"
                 for key in sorted(before.keys() | now.keys())
-                if before.get(key) != now.get(key) and not _MAY_CHANGE.fullmatch(key)
+                if before.get(key) != now.get(key) and not MAY_CHANGE.fullmatch(key)
             ]
             if changes:
                 raise InputError(f"{self.path} holds a run with another {'; '.join(changes)}. Choose a new output_dir.")
@@ -58,8 +62,8 @@ class RunFolder:
         rows = [row for row in self.metrics() if row["step"] <= (step or 0)]
         write_records(self._metrics, rows)
         write_text(self._recipe, dump_recipe(recipe))
-        for entry in [*self.path.glob("trajectories/step-*"), *self.path.glob("evals/step-*")]:
-            if step is None or int(entry.stem.removeprefix("step-")) > step:
+        for entry in [*self.path.glob("trajectories/step-*"), *self.path.glob("evals/*-[0-9]*[0-9]")]:
+            if step is None or int(entry.stem.partition("-")[2]) > step:
                 remove(entry)
         if step is None:
             remove(self.evaluations(UNTRAINED))

@@ -7,7 +7,7 @@ import typer
 
 from explore_envs import InputError, SimulatorError
 from explore_rl import __version__
-from explore_rl.cli import checkpoints, evaluate, export, play, report, score, sweep, train
+from explore_rl.cli import checkpoints, compare, evaluate, export, play, report, score, sweep, train
 from explore_rl.console import notify
 from explore_rl.errors import RunError
 
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("sweep")(sweep.command)
+app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("play")(play.command)
 app.command("checkpoints")(checkpoints.command)

@@ -16,7 +16,7 @@ def load_model_policy(source: str, agent: Agent, exchange: Path) -> ModelPolicy:
     """The caller closes the policy's sampler."""
     device = PartialState().device
     check_context(load_config(source), agent.rollout.max_context)
-    check_sampler(source, agent, device, lora_rank=1 if is_adapter(source) else None)
+    check_sampler(source, agent, device, lora_rank=1 if is_adapter(source) else None, trains=False)
     chat = ChatFormat(load_tokenizer(source), agent.rollout.thinking)
     sampler = start_sampler(source, agent, device, exchange, shares_gpu=False)
     if is_adapter(source):

@@ -10,9 +10,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from explore_envs import InputError, World
 from explore_rl.errors import RunError
 from explore_rl.evaluation.baselines import BASELINES, Baselines
-from explore_rl.evaluation.results import Result, behaviour_values, coverage_values, ecc_curve, make_row, summarise
-from explore_rl.recipe import KnowledgeSource, Mode, Section
-from explore_rl.rollout.job import Job, Kind
+from explore_rl.evaluation.results import Result, behaviour_values, coverage_values, ecc_by_budget, make_row, summarise
+from explore_rl.recipe import KnowledgeSource, Mode, Recipe, Section
+from explore_rl.rollout.job import Job, Kind, turn_limit
 from explore_rl.rollout.loop import Play
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.seeds import derive_seed
@@ -32,6 +32,22 @@ class Plan(Section):
     samples: PositiveInt = 1
     temperature: NonNegativeFloat = 0.4
     knowledge: KnowledgeSource = "summary"
+
+
+def held_out_plan(recipe: Recipe, index: int, world: World, mode: Mode) -> Plan:
+    """The evaluation of a recipe's `index`-th world. Its seed is fixed, so that all runs face the same instances."""
+    env, settings = recipe.env[index], recipe.eval
+    return Plan(
+        env=world.spec,
+        split=env.eval_split or settings.split or world.validation_split(env.split),
+        mode=mode,
+        budget=turn_limit(recipe.rollout, world, "explore"),
+        max_turns=turn_limit(recipe.rollout, world, "task"),
+        limit=settings.limit,
+        samples=settings.samples,
+        temperature=settings.temperature,
+        knowledge=settings.knowledge,
+    )
 
 
 def choose_instances(world: World, plan: Plan) -> list[str]:
@@ -72,12 +88,14 @@ def evaluate(world: World, plan: Plan, play: Play, baselines: Baselines, setting
     references = {name: baselines.play(name, [job for job, _ in whole]) for name in BASELINES}
     rows = []
     for index, (_, episodes) in enumerate(whole):
-        coverage = coverage_values(episodes[0], {name: played[index] for name, played in references.items()})
-        rows.append(make_row(world, episodes[0], _values(world, plan, episodes, coverage)))
+        first, beside = episodes[0], {name: played[index] for name, played in references.items()}
+        row = make_row(world, first, _values(world, plan, episodes, coverage_values(first, beside)))
+        if kind == "explore":
+            players = {"policy": first, **beside}
+            row.curves.update({name: ecc_by_budget(played) for name, played in players.items() if not played.lost})
+        rows.append(row)
     summary = summarise(rows, errors, plan.model_dump() | settings)
-    if kind == "explore":
-        curves = {"policy": [episodes[0] for _, episodes in whole], **references}
-        summary["curves"] = {name: ecc_curve(rows, played, plan.budget) for name, played in curves.items()}
+    summary["world_metrics"] = list(world.measure(jobs[0].instance, []))
     return Result(summary, rows, [trajectory for episodes in tries for trajectory in episodes])
 
 

@@ -1,5 +1,6 @@
 """From episodes to figures: one row of values an episode, then estimates over rows."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class Row(NamedTuple):
     cluster: str
     stratum: str  # strata weigh the same in a mean; most worlds have one
     values: dict[str, float]
+    curves: dict[str, dict[str, float]]  # ECC by budget, for the policy and each baseline; empty for a task
     seed: int = 0  # of the training run, when rows of several are pooled
 
 
@@ -49,7 +51,7 @@ def make_row(world: World, trajectory: Trajectory, values: Mapping[str, float | 
     instance, task_type = trajectory.instance, world.task_type(trajectory.instance)
     known = {name: value for name, value in values.items() if value is not None}
     stratum = task_type if world.balances_task_types else ""
-    return Row(instance, trajectory.member, task_type, world.cluster(instance), stratum, known)
+    return Row(instance, trajectory.member, task_type, world.cluster(instance), stratum, known, {})
 
 
 def coverage_values(trajectory: Trajectory, references: Mapping[str, Trajectory]) -> dict[str, float]:
@@ -93,6 +95,7 @@ def summarise(rows: Sequence[Row], errors: Iterable[str], settings: Json) -> Jso
         "clusters": len({row.cluster for row in rows}),
         "metrics": metrics,
         "baselines": {name: {"ecc": metrics.get(f"ecc_{name}")} for name in BASELINES} | {"note": CAVEAT},
+        "curves": {player: ecc_curve(rows, player) for player in rows[0].curves},
         "failed": {"episodes": len(failed), "metrics": estimate_all(failed)},
         "by_task_type": {
             name: {"episodes": len(own), "metrics": estimate_all(own)} for name, own in sorted(by_type.items())
@@ -101,16 +104,16 @@ def summarise(rows: Sequence[Row], errors: Iterable[str], settings: Json) -> Jso
     }
 
 
-def ecc_curve(rows: Sequence[Row], trajectories: Sequence[Trajectory], budget: int) -> list[Json]:
-    """ECC against budget, from the prefixes of one rollout a row."""
-    budgets = sorted({round(budget * point / CURVE_POINTS) for point in range(CURVE_POINTS + 1)})
-    prefixes = []
-    for row, trajectory in zip(rows, trajectories, strict=True):
-        if not trajectory.lost:
-            turns, total = [mark.turn for mark in trajectory.checkpoints if mark.turn != MISSED], trajectory.checkpoints
-            values = {str(limit): sum(map(limit.__ge__, turns)) / len(total) for limit in budgets}
-            prefixes.append(row._replace(values=values))
-    return [{"budget": int(limit), **found} for limit, found in estimate_all(prefixes).items()]
+def ecc_by_budget(trajectory: Trajectory) -> dict[str, float]:
+    """From the prefixes of one rollout."""
+    budgets = sorted({round(trajectory.max_turns * point / CURVE_POINTS) for point in range(CURVE_POINTS + 1)})
+    turns = sorted(mark.turn for mark in trajectory.checkpoints if mark.turn != MISSED)
+    return {str(budget): bisect(turns, budget) / len(trajectory.checkpoints) for budget in budgets}
+
+
+def ecc_curve(rows: Sequence[Row], player: str) -> list[Json]:
+    found = estimate_all([row._replace(values=row.curves.get(player, {})) for row in rows])
+    return [{"budget": int(budget), **found[budget]} for budget in sorted(found, key=int)]
 
 
 def paired_differences(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:

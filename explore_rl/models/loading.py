@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.utils.logging import set_tqdm_hook
 
 from explore_envs import InputError
 from explore_rl.models.attention import LAYOUT_ATTENTION
@@ -17,6 +18,9 @@ from explore_rl.recipe import Precision
 # The classes that transformers and peft return share no type that describes them.
 Model = Any
 Tokenizer = Any
+
+# transformers draws a bar for every load and save. Downloads keep theirs.
+set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
 
 
 def is_adapter(source: str) -> bool:

@@ -16,7 +16,7 @@ def device_bytes(device: torch.device) -> int:
 def skeleton(config: Any) -> Any:
     """The model with no weights in it."""
     with torch.device("meta"):
-        return AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+        return AutoModelForCausalLM.from_config(config)
 
 
 def kv_bytes_per_token(config: Any, dtype: torch.dtype) -> int:

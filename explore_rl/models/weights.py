@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from peft import PeftModel
@@ -18,7 +19,8 @@ def unwrap_adapter(model: Model) -> Model:
 
 def merged_weights(model: Model) -> Iterator[tuple[str, Tensor]]:
     """The policy's weights under the base model's names. Merging in place would round the frozen base away."""
-    adapters = {layer.get_base_layer().weight: layer for layer in model.modules() if isinstance(layer, LoraLayer)}
+    layers: list[Any] = [layer for layer in model.modules() if isinstance(layer, LoraLayer)]
+    adapters = {layer.get_base_layer().weight: layer for layer in layers}
     for name, parameter in unwrap_adapter(model).named_parameters():
         if ".lora_" in name:
             continue

@@ -21,7 +21,7 @@ def choose_backend(settings: Sampling, device: torch.device) -> str:
     return settings.backend
 
 
-def check_sampler(source: str, agent: Agent, device: torch.device, lora_rank: int | None) -> None:
+def check_sampler(source: str, agent: Agent, device: torch.device, lora_rank: int | None, trains: bool) -> None:
     """Refuse a sampler that could not serve this model, before any weights load."""
     backend, max_context = choose_backend(agent.sampler, device), agent.rollout.max_context
     if backend == "torch":
@@ -29,7 +29,8 @@ def check_sampler(source: str, agent: Agent, device: torch.device, lora_rank: in
     for url in agent.sampler.url:
         from explore_rl.sampling.vllm_server import Server
 
-        Server(url, agent.sampler.timeout).check(base_of(source), max_context, lora_rank)
+        trains_tied_head = trains and lora_rank is None and load_config(source).tie_word_embeddings
+        Server(url, agent.sampler.timeout).check(base_of(source), max_context, lora_rank, trains_tied_head)
 
 
 def start_sampler(source: str, agent: Agent, device: torch.device, exchange: Path, shares_gpu: bool) -> Sampler:

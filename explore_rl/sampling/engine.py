@@ -38,9 +38,9 @@ class EngineSampler(Sampler):
 
     async def sample(self, request: Request) -> Completion:
         self._submit(request)
-        reply = self._waiting[request.episode] = asyncio.get_running_loop().create_future()
+        self._waiting[request.episode] = asyncio.get_running_loop().create_future()
         self._changed.set()
-        return await reply
+        return await self._waiting[request.episode]
 
     async def _drive(self) -> None:
         while True:

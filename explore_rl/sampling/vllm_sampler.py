@@ -19,6 +19,12 @@ from explore_rl.sampling.engine import EngineSampler
 from explore_rl.sampling.sampler import Completion, Request
 
 
+def _refresh_head(model: Any) -> None:
+    """vLLM's CPU kernels keep a packed copy of each matrix, and a reload misses that of a tied output layer."""
+    if not torch.cuda.is_available():
+        model.lm_head.quant_method.process_weights_after_loading(model.lm_head)
+
+
 class VllmSampler(EngineSampler):
     def __init__(self, source: str, dtype: Any, max_context: int, settings: Sampling, shares_gpu: bool) -> None:
         self.concurrency = settings.concurrency or 256
@@ -58,6 +64,8 @@ class VllmSampler(EngineSampler):
             for stored in revert_weight_conversion(base, {name: weight}).items()
         )
         self._llm.collective_rpc("reload_weights", kwargs={"weights_iterator": weights})
+        if base.config.tie_word_embeddings:
+            self._llm.apply_model(_refresh_head)
         if not self._llm.reset_prefix_cache():
             raise RuntimeError("vLLM kept its prefix cache, which holds the old weights' work")
 

@@ -1,7 +1,7 @@
 """Turns examples into optimiser steps, on one rank or many."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
@@ -84,7 +84,7 @@ class Learner:
             return {}
         old: dict[PackedBatch, Tensor] = {}
         reference: dict[PackedBatch, Tensor] = {}
-        sums = Counter[str]()
+        sums = defaultdict[str, float](float)
 
         def token_losses(batch: PackedBatch, logprobs: Tensor) -> Tensor:
             if batch not in old:

@@ -5,28 +5,11 @@ from pathlib import Path
 
 from explore_envs import World
 from explore_rl.evaluation.baselines import Baselines
-from explore_rl.evaluation.protocols import Plan, choose_instances, evaluate
+from explore_rl.evaluation.protocols import choose_instances, evaluate, held_out_plan
 from explore_rl.evaluation.results import Result
-from explore_rl.recipe import Mode, Recipe
-from explore_rl.rollout.job import turn_limit
+from explore_rl.recipe import Recipe
 from explore_rl.rollout.loop import Play
 from explore_rl.storage import staged
-
-
-def held_out_plan(recipe: Recipe, index: int, world: World, mode: Mode) -> Plan:
-    """The evaluation of a recipe's `index`-th world. Its seed is fixed, so that all runs face the same instances."""
-    env, settings = recipe.env[index], recipe.eval
-    return Plan(
-        env=world.spec,
-        split=env.eval_split or settings.split or world.validation_split(env.split),
-        mode=mode,
-        budget=turn_limit(recipe.rollout, world, "explore"),
-        max_turns=turn_limit(recipe.rollout, world, "task"),
-        limit=settings.limit,
-        samples=settings.samples,
-        temperature=settings.temperature,
-        knowledge=settings.knowledge,
-    )
 
 
 class Monitor:

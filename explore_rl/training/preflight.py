@@ -35,7 +35,7 @@ def check_model(recipe: Recipe, accelerator: Accelerator) -> None:
     _check_fits(recipe, config, device, accelerator.num_processes if accelerator.is_fsdp2 else 1)
     check_context(config, recipe.rollout.max_context)
     check_plain_attention(config, recipe.rollout.max_context)
-    check_sampler(recipe.model, recipe.agent, device, recipe.lora.rank if recipe.lora else None)
+    check_sampler(recipe.model, recipe.agent, device, recipe.lora.rank if recipe.lora else None, trains=True)
     for tracker in recipe.log_with:
         if not find_spec(tracker):
             raise missing_extra(f"log_with={tracker}", "logging")

@@ -41,7 +41,7 @@ class Scorer(nn.Module):
             hidden = base.base_model(
                 input_ids=batch.ids[None], position_ids=batch.positions[None], use_cache=False, layout=batch
             ).last_hidden_state[0]
-            logprobs: Tensor = ChunkedLogProbFunction.apply(  # type: ignore[no-untyped-call]
+            logprobs: Tensor = ChunkedLogProbFunction.apply(
                 hidden.index_select(0, batch.predict_from),
                 head.weight,
                 head.bias,

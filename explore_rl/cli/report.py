@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from explore_rl.cli.output import JsonFlag, print_json
+
+
+def command(
+    folders: Annotated[list[Path], typer.Argument(exists=True, file_okay=False, help="Runs, sweeps or evaluations.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The HTML file.")] = Path("report.html"),
+    tables: Annotated[Path | None, typer.Option(file_okay=False, help="A folder for Markdown and CSV.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write one HTML file, which works offline, about runs and evaluations.
+
+    Example: explore-rl report runs/interleave-sweep --tables tables
+    """
+    from explore_rl.report.page import write_report
+    from explore_rl.report.sources import find_subjects
+
+    shown = write_report(find_subjects(folders), out, tables)
+    if as_json:
+        print_json({"report": str(out), "tables": {table.title: table.records() for table in shown}})
+    else:
+        print(f"Wrote {out}")

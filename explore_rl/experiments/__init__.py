@@ -1,0 +1,1 @@
+"""Grids of training runs and of evaluations, each cell in a process of its own."""

@@ -1,0 +1,151 @@
+"""The tables that set arms side by side: the ablation, paired differences, and diagnostics."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from explore_rl.evaluation.baselines import CAVEAT
+from explore_rl.evaluation.intervals import Estimate
+from explore_rl.evaluation.results import Row, estimate_metric, paired_differences
+from explore_rl.report.sources import BEHAVIOUR, Evaluation, Subject, by_arm, headline_rows
+from explore_rl.report.tables import Table
+
+COMPARED = {"ecc": "ECC", "success_direct": "direct", "success_informed": "Explore-then-Act"}
+HEADLINES = COMPARED | {"gain": "gain", "success_extended": "direct, same turns"}
+_SPENT = ("seconds", "tokens")
+
+
+@dataclass(frozen=True, slots=True)
+class Arm:
+    """One arm's results at one place, pooled over its seeds."""
+
+    name: str
+    place: str
+    subjects: list[Subject]
+    rows: list[Row]
+
+    def evaluations(self) -> list[Evaluation]:
+        return [each for own in self.subjects for each in own.evaluations if each.place == self.place]
+
+    def estimate(self, metric: str) -> Estimate | None:
+        return estimate_metric(self.rows, metric)
+
+
+def arms_by_place(subjects: Sequence[Subject]) -> dict[str, list[Arm]]:
+    places: dict[str, list[Arm]] = {}
+    # Task-only training comes first, since the others are compared with it.
+    for name, own in sorted(by_arm(subjects).items(), key=lambda arm: _exploration_share(arm[1][0])):
+        by_seed: dict[int, list[Evaluation]] = defaultdict(list)
+        for subject in own:
+            by_seed[subject.seed] += subject.evaluations
+        pooled = [headline_rows(evaluations, seed) for seed, evaluations in by_seed.items()]
+        for place in dict.fromkeys(place for rows in pooled for place in rows):
+            present = [subject for subject in own if any(each.place == place for each in subject.evaluations)]
+            rows = [row for by_place in pooled for row in by_place.get(place, [])]
+            places.setdefault(place, []).append(Arm(name, place, present, rows))
+    return places
+
+
+def world_metrics(arms: Sequence[Arm]) -> list[str]:
+    evaluations = (each for arm in arms for each in arm.evaluations())
+    names = dict.fromkeys(name for evaluation in evaluations for name in evaluation.summary["world_metrics"])
+    return [name for name in names if any(name in row.values for arm in arms for row in arm.rows)]
+
+
+def comparison_tables(subjects: Sequence[Subject]) -> list[Table]:
+    return [table for place, arms in arms_by_place(subjects).items() for table in outcome_tables(place, arms)]
+
+
+def outcome_tables(place: str, arms: Sequence[Arm]) -> list[Table]:
+    return [_ablation(place, arms), *([_paired(place, arms)] if len(arms) > 1 else [])]
+
+
+def diagnostics_table(place: str, arms: Sequence[Arm]) -> Table:
+    names = [*BEHAVIOUR, *world_metrics(arms)]
+    rows = []
+    for arm in arms:
+        failed = [row for row in arm.rows if row.values.get("success") == 0]
+        for label, own in {"all": arm.rows, "failed": failed}.items():
+            rows += [[arm.name, f"{label} {len(own)}", *(estimate_metric(own, name) for name in names)]] if own else []
+    columns = [_heading(arms), "episodes", *(name.replace("_", " ") for name in names)]
+    return _without_empty_columns(
+        f"Diagnostics on {place}", columns, rows, "Of the last task attempt, if there was one."
+    )
+
+
+def _ablation(place: str, arms: Sequence[Arm]) -> Table:
+    costs = [_cost(arm) for arm in arms]
+    metrics = HEADLINES | {name: name.replace("_", " ") for name in world_metrics(arms)}
+    rows = [
+        [arm.name, *map(arm.estimate, metrics), *(_mean(arm, f"ecc_{name}") for name in ("random", "explorer")), *cost]
+        for arm, cost in zip(arms, costs, strict=True)
+    ]
+    columns = [_heading(arms), *metrics.values(), "random *", "explorer *"]
+    columns += ["seeds", "steps", "task updates", "seconds", "tokens"]
+    clusters = len({row.cluster for arm in arms for row in arm.rows})
+    over_seeds = " and over seeds" if any((cost[0] or 0) > 1 for cost in costs) else ""
+    note = f"{_basis(costs)}95% intervals over {clusters} clusters{over_seeds}. * ECC at the same budget: {CAVEAT}."
+    evaluations = [each for arm in arms for each in arm.evaluations()]
+    if lost := sum(each.summary["lost"] for each in evaluations):
+        note += f" {lost} episodes were lost to outside errors, and are left out."
+    for key in ("budget", "max_turns", "limit", "temperature"):
+        if len(used := {str(each.settings[key]) for each in evaluations}) > 1:
+            note += f" These evaluations differ in {key}: {', '.join(sorted(used))}."
+    if all(each.settings["mode"] == "direct" for each in evaluations):
+        note += " ECC here is that of task episodes."
+    return _without_empty_columns(f"Results on {place}", columns, rows, note)
+
+
+def _paired(place: str, arms: Sequence[Arm]) -> Table:
+    first, *others = arms
+    rows = []
+    for arm in others:
+        differences = paired_differences(arm.rows, first.rows)
+        rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in COMPARED)])
+    note = "Paired by seed and instance. A difference whose interval holds 0 is not established."
+    title = f"Differences from {first.name} on {place}"
+    return _without_empty_columns(title, [_heading(arms), *COMPARED.values()], rows, note)
+
+
+def _cost(arm: Arm) -> list[int | None]:
+    """Seeds, then what one run spent on its GRPO steps up to the evaluation: steps, task updates, seconds, tokens."""
+    runs = [subject.metrics[: subject.settings["step"]] for subject in arm.subjects if subject.run]
+    if not runs:
+        return [None] * 5
+    spent = [
+        [len(rows), sum(row["kind"] == "task" for row in rows), *(sum(row[key] for row in rows) for key in _SPENT)]
+        for rows in runs
+    ]
+    return [len(runs), *(round(fmean(column)) for column in zip(*spent, strict=True))]
+
+
+def _basis(costs: Sequence[Sequence[int | None]]) -> str:
+    trained = [cost for cost in costs if cost[0]]
+    if len(trained) < 2:
+        return ""
+    if len({cost[1] for cost in trained}) == 1:
+        return "Compared at equal steps. "
+    if len({cost[2] for cost in trained if cost[2]}) == 1:
+        return "Compared at equal task updates, with exploration on top (where a mix has task updates). "
+    return "These runs are equal neither in steps nor in task updates. "
+
+
+def _exploration_share(subject: Subject) -> float:
+    task, _, explore = subject.settings.get("mix", "1:0").partition(":")
+    return int(explore) / (int(task) + int(explore))
+
+
+def _heading(arms: Sequence[Arm]) -> str:
+    return "mix" if all(subject.run for arm in arms for subject in arm.subjects) else "policy"
+
+
+def _mean(arm: Arm, metric: str) -> float | None:
+    found = arm.estimate(metric)
+    return found["mean"] if found else None
+
+
+def _without_empty_columns(title: str, columns: Sequence[str], rows: Sequence[Sequence[Any]], note: str) -> Table:
+    kept = [index for index in range(len(columns)) if any(row[index] is not None for row in rows)]
+    return Table(title, [columns[index] for index in kept], [[row[index] for index in kept] for row in rows], note)

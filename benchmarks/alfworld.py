@@ -1,17 +1,15 @@
 """Our ALFWorld engine against the stock one: load a game, then take 50 steps and list the valid actions after each.
 
-    python benchmarks/alfworld.py [--split valid_seen] [--games 10]
+    python -m benchmarks.alfworld [--split valid_seen] [--games 10]
 
 Both replay the same random walks in this process, timed in CPU seconds. Ours parses each file afresh.
 """
 
 import argparse
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from random import Random
 from time import process_time
 
@@ -27,7 +25,6 @@ def main() -> None:
     parser.add_argument("--split", default="valid_seen", choices=data.SPLITS)
     parser.add_argument("--games", type=int, default=10)
     options = parser.parse_args()
-    sys.path.remove(str(Path(__file__).resolve().parent))  # or this file would hide the alfworld package
 
     seconds: dict[str, float] = defaultdict(float)
 

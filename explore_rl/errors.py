@@ -11,3 +11,7 @@ class SamplerError(RuntimeError):
 
 class ContextFull(Exception):
     """The conversation has no room for another message and a whole reply."""
+
+
+class Stopped(Exception):
+    """A signal asked the run to save and exit."""

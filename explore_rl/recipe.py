@@ -54,6 +54,15 @@ def check_url(url: str) -> str:
     return url.rstrip("/")
 
 
+def spell_out_mix(value: Any = "5:1") -> Any:
+    ratio = isinstance(value, str) and re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", value)
+    return {"task": ratio[1], "explore": ratio[2]} if ratio else value
+
+
+def spell_out_envs(value: Any = "alfworld") -> Any:
+    return [{"name": env} if isinstance(env, str) else env for env in _as_list(value)]
+
+
 class Mix(Section):
     task: NonNegativeInt = 0
     explore: NonNegativeInt = 0
@@ -61,11 +70,9 @@ class Mix(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_ratio(cls, value: Any) -> Any:
-        if isinstance(value, dict | Mix):
-            return value
-        if ratio := re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", str(value)):
-            return {"task": ratio[1], "explore": ratio[2]}
-        raise ValueError("write task updates to exploration updates, as in 5:1")
+        if not isinstance(value := spell_out_mix(value), dict | Mix):
+            raise ValueError("write task updates to exploration updates, as in 5:1")
+        return value
 
     @model_validator(mode="after")
     def _has_updates(self) -> Self:
@@ -87,10 +94,12 @@ class Env(Section):
     eval_split: str | None = None
     weight: PositiveInt = Field(default=1, le=1000)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
+    @model_validator(mode="after")
+    def _options_are_plain(self) -> Self:
+        for key, value in (self.model_extra or {}).items():
+            if not isinstance(value, str | int | float):
+                raise ValueError(f"the option {key} takes one word or number")
+        return self
 
     @property
     def options(self) -> dict[str, str]:
@@ -211,8 +220,8 @@ class Recipe(Section):
     model: str
     lora: Lora | None = Field(default_factory=Lora)
     precision: Precision = "auto"
-    env: Annotated[list[Env], BeforeValidator(_as_list), Field(min_length=1)] = Field(default_factory=lambda: [Env()])
-    mix: Mix = Field(default_factory=lambda: Mix(task=5, explore=1))
+    env: Annotated[list[Env], BeforeValidator(spell_out_envs)] = Field(default_factory=lambda: [Env()], min_length=1)
+    mix: Mix = Field(default_factory=lambda: Mix(**spell_out_mix()))
     steps: NonNegativeInt = 300
     optimizer: Optimizer = Field(default_factory=Optimizer)
     loss: Loss = Field(default_factory=Loss)

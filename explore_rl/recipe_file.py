@@ -12,11 +12,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from explore_envs import InputError
-from explore_rl.recipe import Recipe
+from explore_rl.recipe import Recipe, spell_out_envs, spell_out_mix
 from explore_rl.storage import FORMAT_VERSION, Json
 
 BUNDLED = Path(__file__).parent / "recipes"
 MAX_RECIPE_BYTES = 1_000_000
+_SHORT_FORMS = {"mix": spell_out_mix, "env": spell_out_envs}
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -60,7 +61,10 @@ def build(settings: type[Settings], values: Json, overrides: Sequence[str] = ())
         key, equals, text = override.partition("=")
         if not equals:
             raise InputError(f"An override is written key=value, as in rollout.groups=4. Got: {override}")
-        _assign(values, key.strip().split("."), _parse_override(key, text))
+        section, *inside = key.strip().split(".")
+        if inside and (spell_out := _SHORT_FORMS.get(section)):
+            values[section] = spell_out(values[section]) if section in values else spell_out()
+        _assign(values, [section, *inside], _parse_override(key, text))
     try:
         return settings.model_validate(values)
     except ValidationError as error:
@@ -96,7 +100,7 @@ def _assign(node: Any, path: list[str], value: Any) -> None:
             _assign(item, path, value)
         return
     if not isinstance(node, list | dict):
-        raise InputError(f"Cannot set {key} inside {node!r}: give the whole value instead.")
+        raise InputError(f"Cannot set {key} inside the single value {node!r}.")
     if isinstance(node, list) and int(key) >= len(node):
         raise InputError(f"Cannot set item {key} of a list of {len(node)}: items count from 0.")
     slot: Any = int(key) if isinstance(node, list) else key

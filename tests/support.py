@@ -47,3 +47,8 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
+
+
+def tie_odd_groups(trajectory):
+    """A reward term under which even groups never tie, and odd ones always do."""
+    return -trajectory.ecc if trajectory.group % 2 else trajectory.member / 7

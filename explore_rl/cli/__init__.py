@@ -7,7 +7,7 @@ import typer
 
 from explore_envs import InputError, SimulatorError
 from explore_rl import __version__
-from explore_rl.cli import checkpoints, compare, evaluate, export, play, report, score, sweep, train
+from explore_rl.cli import check, checkpoints, compare, evaluate, export, play, report, score, sweep, train
 from explore_rl.console import notify
 from explore_rl.errors import RunError
 
@@ -19,6 +19,7 @@ app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("play")(play.command)
 app.command("checkpoints")(checkpoints.command)
+app.command("check")(check.command)
 app.command("score")(score.command)
 app.command("export")(export.command)
 

@@ -28,14 +28,14 @@ def command(
 
     Example: explore-rl eval scripted:explorer --env alfworld --split generated-test --mode explore
     """
-    from explore_rl.evaluation.standalone import evaluate_policy
+    from explore_rl.api import evaluate
 
     with stdout_reserved():
-        summary = evaluate_policy(
+        summary = evaluate(
             policy,
+            *overrides or [],
             base_url=base_url,
             out=out,
-            overrides=overrides or [],
             env=env,
             split=split,
             mode=mode,

@@ -1,7 +1,7 @@
 """95% intervals for means over instances that come in clusters, and over runs with several seeds.
 
-The variance is a jackknife that leaves out one cluster at a time, with Student's t on the number of clusters. A
-percentile bootstrap covers far too rarely with as few as the four scenes of ALFWorld's valid_unseen.
+The variance is a jackknife that leaves out one cluster at a time, with Student's t on the effective number of clusters.
+A percentile bootstrap covers far too rarely with as few as the four scenes of ALFWorld's valid_unseen.
 """
 
 import math
@@ -31,18 +31,17 @@ class Estimate(TypedDict):
 
 def estimate(samples: Sequence[Sample], scale: Scale = "share") -> Estimate:
     mean = math.fsum(each.value * each.weight for each in samples) / math.fsum(each.weight for each in samples)
-    variance, clusters = _jackknife(samples, lambda sample: sample.cluster)
-    seed_variance, seeds = _jackknife(samples, lambda sample: sample.seed)
+    variance, clusters, critical = _jackknife(samples, lambda sample: sample.cluster)
+    seed_variance, _, seed_critical = _jackknife(samples, lambda sample: sample.seed)
     floor, ceiling = {"share": (0.0, 1.0), "difference": (-1.0, 1.0), "amount": (0.0, None)}[scale]
     if clusters < 2:
         return Estimate(mean=mean, low=floor if ceiling else None, high=ceiling, clusters=clusters)
     whole_numbers = all(sample.value in (-1, 0, 1) for sample in samples)
     if scale == "difference" and whole_numbers:
         variance += 1 / len(samples) ** 2  # as if one more pair differed: seeing none is not certainty
-    critical = _t(clusters)
     if seed_variance:
         # Each source keeps its own degrees of freedom, so two seeds are never trusted more than two seeds deserve.
-        spread = math.sqrt(critical**2 * variance + _t(seeds) ** 2 * seed_variance)
+        spread = math.sqrt(critical**2 * variance + seed_critical**2 * seed_variance)
         variance += seed_variance
         critical = spread / math.sqrt(variance)
     if scale != "share":
@@ -57,12 +56,8 @@ def estimate(samples: Sequence[Sample], scale: Scale = "share") -> Estimate:
     return Estimate(mean=mean, low=low, high=high, clusters=clusters)
 
 
-def _t(units: int) -> float:
-    return float(stdtrit(units - 1, 0.975))
-
-
-def _jackknife(samples: Sequence[Sample], unit: Callable[[Sample], Hashable]) -> tuple[float, int]:
-    """The variance of the weighted mean, and the number of units that were left out in turn."""
+def _jackknife(samples: Sequence[Sample], unit: Callable[[Sample], Hashable]) -> tuple[float, int, float]:
+    """The variance of the weighted mean, the number of units that were left out in turn, and their critical value."""
     totals: dict[Hashable, float] = defaultdict(float)
     weights: dict[Hashable, float] = defaultdict(float)
     for sample in samples:
@@ -71,9 +66,10 @@ def _jackknife(samples: Sequence[Sample], unit: Callable[[Sample], Hashable]) ->
         weights[key] += sample.weight
     count, total, weight = len(totals), sum(totals.values()), sum(weights.values())
     if count < 2:
-        return 0.0, count
+        return 0.0, count, math.inf
     squares = sum(((total - totals[key]) / (weight - weights[key]) - total / weight) ** 2 for key in totals)
-    return squares * (count - 1) / count, count
+    effective = weight**2 / sum(own**2 for own in weights.values())  # uneven units count as fewer
+    return squares * (count - 1) / count, count, float(stdtrit(max(effective - 1, 1), 0.975))
 
 
 def _wilson(share: float, inverse_size: float, critical: float) -> tuple[float, float]:

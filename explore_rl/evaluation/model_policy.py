@@ -14,7 +14,7 @@ from explore_rl.sampling.backends import check_sampler, start_sampler
 
 def load_model_policy(source: str, agent: Agent, exchange: Path) -> ModelPolicy:
     """The caller closes the policy's sampler."""
-    device = PartialState().device
+    device = PartialState(cpu=not torch.cuda.is_available()).device
     check_context(load_config(source), agent.rollout.max_context)
     check_sampler(source, agent, device, lora_rank=1 if is_adapter(source) else None, trains=False)
     chat = ChatFormat(load_tokenizer(source), agent.rollout.thinking)

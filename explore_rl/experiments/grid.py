@@ -36,7 +36,7 @@ def as_overrides(choice: Mapping[str, str]) -> list[str]:
 
 def folder_name(choice: Mapping[str, str]) -> str:
     """Readable, safe on any file system, and different for different choices."""
-    name = "_".join(as_overrides(choice)).replace(":", "-")
+    name = re.sub(r"(?<=\d):(?=\d)", "-", "_".join(as_overrides(choice)))  # a mix
     safe = re.sub(r"[^\w=.+-]+", "-", name)[:120]
     return safe if safe == name else f"{safe}-{derive_seed(name) % 16**6:06x}"
 

@@ -45,7 +45,7 @@ class Server:
         self.source: str = served["root"]
 
     def check(self, source: str, max_context: int, lora_rank: int | None, trains_tied_head: bool) -> None:
-        if trains_tied_head and self._config["device_config"]["device_type"] == "cpu":
+        if trains_tied_head and self._config["parallel_config"]["worker_cls"].endswith("CPUWorker"):
             raise InputError("A vLLM server on a CPU cannot reload a tied output layer. Use LoRA, or backend: vllm.")
         model, lora = self._config["model_config"], self._config["lora_config"]
         needs = {

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
-from accelerate import Accelerator
-
 from explore_envs import World
 from explore_rl.checkpoint_folder import checkpoint_path, saved_steps
 from explore_rl.models.loading import load_tokenizer
@@ -17,7 +15,7 @@ from explore_rl.storage import Json, sole_writer
 from explore_rl.training.learner import Learner, load_trainable
 from explore_rl.training.monitoring import Monitor
 from explore_rl.training.preflight import check_first_prompts, check_model
-from explore_rl.training.ranks import StopRequest, on_main
+from explore_rl.training.ranks import StopRequest, on_main, start_ranks
 from explore_rl.training.schedule import Schedule
 from explore_rl.training.snapshots import check_intact, restore_optimizer
 from explore_rl.training.trackers import start_trackers
@@ -25,10 +23,9 @@ from explore_rl.training.trainer import Trainer
 from explore_rl.training.warm_cache import shared_warm_start
 
 
-def train(recipe: Recipe, worlds: Sequence[World]) -> None:
+def launch_training(recipe: Recipe, worlds: Sequence[World]) -> None:
     """Train a recipe on its worlds, continuing from the latest checkpoint in its `output_dir`."""
-    # The scorer applies the recipe's precision itself, whatever the launcher's configuration says.
-    accelerator = Accelerator(mixed_precision="no", log_with=recipe.log_with or None, project_dir=recipe.output_dir)
+    accelerator = start_ranks(recipe)
     check_model(recipe, accelerator)
     tokenizer = load_tokenizer(recipe.model)
     chat = ChatFormat(tokenizer, recipe.rollout.thinking)

@@ -34,4 +34,4 @@ def save_results(folder: Path, results: Sequence[Result]) -> None:
     with staged(folder) as staging:
         for index, result in enumerate(results):
             plan = result.summary["settings"]
-            result.save(staging / f"{index}-{plan['env'].partition(',')[0]}-{plan['mode']}")
+            result.save(staging / f"{index}-{plan['env'].partition(',')[0].rpartition(':')[2]}-{plan['mode']}")

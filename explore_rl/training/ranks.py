@@ -1,27 +1,44 @@
 """What ranks do together. With one process, each of these is trivial."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from types import FrameType
 from typing import TypeVar
 
 import torch
-from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object, reduce
+from accelerate import Accelerator, PartialState
+from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list, gather_object, reduce
 
 from explore_envs import InputError
-from explore_rl.errors import RunError
+from explore_rl.errors import RunError, Stopped
+from explore_rl.recipe import Recipe
 from explore_rl.rollout.job import Job
 from explore_rl.rollout.loop import play
 from explore_rl.rollout.policies import Policy
 from explore_rl.rollout.trajectory import Trajectory
 
+LONGEST_WAIT_FOR_A_RANK = timedelta(minutes=30)
+
 Result = TypeVar("Result")
 
 
-class Stopped(Exception):
-    """A signal asked the run to save and exit."""
+def start_ranks(recipe: Recipe) -> Accelerator:
+    """Join the other ranks, with the launcher's sharding but none of its settings that the trainer decides itself."""
+    # Every rank loads whole weights, for its sampler too, and the scorer chooses precision and what to recompute.
+    os.environ.update(FSDP_CPU_RAM_EFFICIENT_LOADING="false", FSDP_ACTIVATION_CHECKPOINTING="false")
+    accelerator = Accelerator(
+        cpu=not torch.cuda.is_available(),  # or ranks on a CPU would each believe they were alone
+        mixed_precision="no",
+        log_with=recipe.log_with or None,
+        project_dir=recipe.output_dir,
+        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=LONGEST_WAIT_FOR_A_RANK)],
+    )
+    if not (accelerator.is_fsdp2 or accelerator.distributed_type in ("NO", "MULTI_CPU", "MULTI_GPU")):
+        raise InputError("Ranks train with DDP or FSDP2 only. Launch with launchers/ddp.yaml or launchers/fsdp2.yaml.")
+    return accelerator
 
 
 class StopRequest:

@@ -39,11 +39,13 @@ def save_snapshot(recipe: Recipe, step: int, learner: Learner, tokenizer: Tokeni
                 save_weights(learner.model, weights, folder)
                 tokenizer.save_pretrained(folder)
                 if state:
-                    torch.save(state, folder / OPTIMIZER)
-                checksums = {file.name: _checksum(file) for file in folder.iterdir() if file.is_file()}
+                    with (folder / OPTIMIZER).open("wb") as file:  # given a path, torch hides why a write failed
+                        torch.save(state, file)
+                checksums = {path.name: _checksum(path) for path in folder.iterdir() if path.is_file()}
                 write_record(folder / MANIFEST, {"step": step, "recipe": resolve(recipe), "checksums": checksums})
         except (OSError, RuntimeError, SafetensorError) as error:  # each library reports a full disk in its own way
-            raise RunError(f"Could not save {target}: {error}. Earlier checkpoints are intact.") from None
+            cause = error.__context__ or error
+            raise RunError(f"Could not save {target}: {cause}. Earlier checkpoints are intact.") from None
         _prune(recipe)
 
     on_main(write)

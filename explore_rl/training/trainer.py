@@ -7,7 +7,7 @@ from accelerate import Accelerator
 
 from explore_rl.checkpoint_folder import checkpoint_path
 from explore_rl.console import notify, progress
-from explore_rl.errors import RunError
+from explore_rl.errors import RunError, Stopped
 from explore_rl.models.loading import Tokenizer
 from explore_rl.recipe import Recipe
 from explore_rl.rollout.job import Job
@@ -20,7 +20,7 @@ from explore_rl.training.learner import Learner
 from explore_rl.training.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes
 from explore_rl.training.monitoring import Monitor, save_results
 from explore_rl.training.packing import Example
-from explore_rl.training.ranks import Stopped, StopRequest, on_main, play_on_all_ranks
+from explore_rl.training.ranks import StopRequest, on_main, play_on_all_ranks
 from explore_rl.training.rewards import reward
 from explore_rl.training.schedule import Schedule
 from explore_rl.training.snapshots import save_snapshot

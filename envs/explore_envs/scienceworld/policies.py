@@ -12,10 +12,12 @@ from explore_envs.world import Episode, Script
 TOOL_TARGETS = {"thermometer": "air", "lighter": "air", "shovel": "ground", "axe": "axe"}
 BEE_WAITS = 20
 NOT_WORTH_TRYING = re.compile("door|drain|seed|plant|organism|living thing")
-# The words of the action language, as opposed to names of things.
+JAR_ALIAS = re.compile(r"(?:ceramic )?cup(?: containing .+?(?= to |$))?")  # the oracle's, and never printed
+# The words of the action language, as opposed to names of things. The last line holds its words for whole kinds.
 GRAMMAR = (
     "activate and around at close connect containing deactivate disconnect drop dunk eat examine flush focus go in "
-    "into inventory look mix move on open pick pour put read teleport terminal to up use wait wait1"
+    "into inventory look mix move on open pick pour put read teleport terminal to up use wait wait1 "
+    "component living organism plant thing"
 )
 
 
@@ -117,7 +119,10 @@ def teacher(episode: ScienceWorldEpisode) -> Script:
     """The gold path, with a look before any action that names something not yet shown. Looking takes no time."""
     shown = words(episode.observation)
     for action in episode.gold_path():
-        for look in ("look around", "inventory"):
+        if unshown(action, shown) & {"ceramic", "cup"} and "jar" in shown:
+            action = JAR_ALIAS.sub("seed jar", action)
+        wired = re.findall(r"(?:^connect|\bto) ((?:(?! to ).)+) (?:anode|cathode)", action)
+        for look in ("look around", "inventory", *(f"look at {part}" for part in wired)):
             if unshown(action, shown) and not episode.observation.startswith(MENU):
                 yield look
                 shown |= words(episode.observation)

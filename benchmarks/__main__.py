@@ -1,0 +1,9 @@
+import subprocess
+import sys
+
+from benchmarks.measuring import describe_machine
+
+print(describe_machine(), flush=True)
+for name in ("alfworld", "scienceworld", "step", "growth", "commands"):
+    print(f"\npython -m benchmarks.{name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,126 @@
+"""Tests any world for what training relies on. Passing is evidence, from a sample of instances, and not proof."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from itertools import islice
+from random import Random
+from typing import Any
+
+from explore_envs.coverage import Checkpoint, cover
+from explore_envs.registry import load_world
+from explore_envs.world import Exchange, World
+
+NONSENSE = "qzx vwk"
+FORGERIES = 40
+NAMES_SHOWN = 5
+
+Tours = dict[str, list[str]]  # the explorer's actions in each instance
+
+
+def check_world(world: World, split: str | None = None, limit: int = 5, budget: int = 1000) -> list[str]:
+    """The problems found in a world from `load_world`: none if it conforms."""
+    split = split or world.splits[0]
+    instances = world.instances(split)
+    if not instances:
+        return [f"The split {split} has no instances."]
+    tours: Tours = {}
+    problems: list[str] = []
+    for instance in Random(0).sample(instances, min(limit, len(instances))):
+        tours[instance] = []
+        problems += (f"{instance}: {problem}" for problem in _check_instance(world, instance, budget, tours[instance]))
+    if _record(world, split, tours) != _record_in_another_process(world.spec, split, tours):
+        problems.append("Another process gets other instances, checkpoints or text. Is a set's order or `hash` used?")
+    return problems
+
+
+def _check_instance(world: World, instance: str, budget: int, tour: list[str]) -> Iterator[str]:
+    checkpoints = world.checkpoints(instance)
+    # A second episode walks in step with the first, so that state they wrongly share shows.
+    with closing(world.start(instance, explore=True)) as episode, closing(world.start(instance, explore=True)) as twin:
+        seen, repeats, wins = [episode.observation], episode.observation == twin.observation, False
+        for action in islice(world.script("explorer", episode, Random(0)), budget):
+            if len(tour) < FORGERIES:
+                episode.actions()
+            step = episode.step(action)
+            repeats, wins = repeats and step == twin.step(action), wins or step.won
+            tour.append(action)
+            seen.append(step.observation)
+            if step.done:
+                break
+    if not repeats:
+        yield "two episodes differ after the same actions. Does `actions` change the world, or is state shared?"
+    if wins:
+        yield "an exploration episode was won."
+    if missed := set(checkpoints) - _covered(checkpoints, seen):
+        yield f"in {len(tour)} turns the explorer does not reach {_names(missed)}."
+    if _covered(checkpoints, seen[:1]) == set(checkpoints):
+        yield "the opening text leaves no checkpoint to find."
+    yield from _check_earning(world, instance, seen)
+
+
+def _check_earning(world: World, instance: str, seen: Sequence[str]) -> Iterator[str]:
+    checkpoints = world.checkpoints(instance)
+    turns = cover(checkpoints, seen).first_turns
+    found = {checkpoint: seen[turn] for checkpoint, turn in zip(checkpoints, turns, strict=True) if turn is not None}
+    forgeries = list(dict.fromkeys(found.values()))[:FORGERIES]
+    idle = _replay(world, instance, [NONSENSE] * len(forgeries))
+    if echoed := _covered(checkpoints, _replay(world, instance, forgeries)) - _covered(checkpoints, idle):
+        yield f"sending the world's own text as an action earns {_names(echoed)}. Never repeat the agent's words."
+    if any(world.classify(Exchange(NONSENSE, text)) != "invalid" for text in idle[1:2]):
+        yield "`classify` does not call nonsense invalid."
+    with closing(world.start(instance)) as task:
+        if given := _covered(checkpoints, [task.observation]) - _covered(checkpoints, seen[:1]):
+            yield f"the goal's text earns {_names(given)}."
+    if loose := {checkpoint for checkpoint, text in found.items() if _matches_longer_name(checkpoint, text)}:
+        yield f"a longer name also earns {_names(loose)}. Match names whole."
+
+
+def _matches_longer_name(checkpoint: Checkpoint, text: str) -> bool:
+    name = re.compile(rf"\b{re.escape(checkpoint.name)}\b")
+    variants = [name.sub(longer, text) for longer in (r"q\g<0>", r"\g<0>0")]
+    return bool(name.search(text) and _covered([checkpoint], variants))
+
+
+def _covered(checkpoints: Sequence[Checkpoint], observations: Sequence[str]) -> set[Checkpoint]:
+    turns = cover(checkpoints, observations).first_turns
+    return {checkpoint for checkpoint, turn in zip(checkpoints, turns, strict=True) if turn is not None}
+
+
+def _names(checkpoints: set[Checkpoint]) -> str:
+    names = sorted(checkpoint.name for checkpoint in checkpoints)
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {len(names) - NAMES_SHOWN} more" if names[NAMES_SHOWN:] else "")
+
+
+def _replay(world: World, instance: str, actions: Sequence[str]) -> list[str]:
+    with closing(world.start(instance, explore=True)) as episode:
+        return [episode.observation, *(episode.step(action).observation for action in actions)]
+
+
+def _record(world: World, split: str, tours: Tours) -> str:
+    played: list[Any] = [list(world.instances(split))]
+    for instance, tour in tours.items():
+        played += [[asdict(checkpoint) for checkpoint in world.checkpoints(instance)], _replay(world, instance, tour)]
+    return json.dumps(played)
+
+
+def _record_in_another_process(spec: str, split: str, tours: Tours) -> str:
+    other = subprocess.run(
+        [sys.executable, "-m", __name__],
+        input=json.dumps([spec, split, tours]),
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"PYTHONHASHSEED": "random"},
+    )
+    return other.stdout.rstrip().rpartition("\n")[2]  # the world may print, too
+
+
+if __name__ == "__main__":
+    _spec, _split, _tours = json.load(sys.stdin)
+    with closing(load_world(_spec)) as _world:
+        print(_record(_world, _split, _tours))

@@ -1,0 +1,35 @@
+"""Training and evaluation from Python. The commands of the same names are these functions."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from explore_envs import load_world
+from explore_rl.recipe_file import load_recipe
+from explore_rl.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from explore_rl.evaluation.results import Result
+
+
+def train(recipe: str | Path, *overrides: str) -> RunFolder:
+    """Train or resume a recipe file, or a bundled recipe by name. An override is written `key=value`."""
+    settings = load_recipe(recipe, overrides)
+    folder = RunFolder(settings.output_dir)
+    folder.check_continuable(settings)
+    with ExitStack() as resources:
+        worlds = [resources.enter_context(closing(load_world(env.name, **env.options))) for env in settings.env]
+        for world, env in zip(worlds, settings.env, strict=True):
+            world.instances(env.split)  # a mistyped split is refused before torch takes its time to import
+
+        from explore_rl.training.launch import launch_training
+
+        launch_training(settings, worlds)
+    return folder
+
+
+def evaluate(policy: str | Path, *overrides: str, out: str | Path | None = None, **options: Any) -> "Result":
+    """Evaluate a policy named as on the command line. Keywords are that command's options, as in `max_turns=30`."""
+    from explore_rl.evaluation.standalone import evaluate_policy
+
+    return evaluate_policy(str(policy), overrides=overrides, out=Path(out) if out else None, **options)

@@ -1,0 +1,61 @@
+"""What cannot work is refused before any weights load, and leaves no run folder."""
+
+import json
+import shutil
+
+import pytest
+from transformers import AutoModelForCausalLM, Qwen3Config
+
+from tests.support import train_arguments
+
+
+@pytest.fixture
+def refusal(cli, tiny, tmp_path, monkeypatch):
+    def refuse(*overrides):
+        message = cli.refusal(*train_arguments(tiny, tmp_path / "run", *overrides))
+        assert "Traceback" not in message and not (tmp_path / "run").exists()
+        return message
+
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda *_, **__: pytest.fail("weights were loaded"))
+    return refuse
+
+
+@pytest.mark.parametrize(
+    "override, message",
+    [
+        ("rollout.max_turn=3", "Did you mean rollout.max_turns?"),
+        ("rollout.temperature=0", "rollout.temperature"),
+        ("env.name=alfword", "Did you mean 'alfworld'"),
+        ("env.split=generated-trian", "Did you mean 'generated-train'"),
+        ("env.engin=textworld", "Did you mean 'engine'"),
+        ("eval={every: 1, split: valid-seen}", "Did you mean 'valid_seen'"),
+        ("warm_start={steps: 1, policy: techer}", "Did you mean 'teacher'"),
+        ("reward.terms.exploration_error=-1", "Unknown reward term"),
+        ("rollout.max_context=64", "the first prompt and reply"),
+        ("rollout.max_context=99999", "at most 16384 tokens"),
+        ("model=./no/such/model", "Cannot load the model"),
+    ],
+)
+def test_a_mistake_is_named(refusal, override, message):
+    assert message in refusal(override)
+
+
+def test_missing_games_are_not_replaced_by_others(refusal, tmp_path):
+    env = {"split": "train", "folder": str(tmp_path / "games"), "archive_url": (tmp_path / "absent.zip").as_uri()}
+    assert "absent.zip" in refusal(f"env={json.dumps(env)}")
+
+
+def test_a_model_needs_a_chat_template(refusal, tiny, tmp_path):
+    model = shutil.copytree(tiny, tmp_path / "base", ignore=shutil.ignore_patterns("chat_template*"))
+    assert "no chat template" in refusal(f"model={model}")
+
+
+def test_a_machine_too_small_for_the_model_is_pointed_to_the_quickstart(refusal, tmp_path):
+    Qwen3Config(num_hidden_layers=400).save_pretrained(tmp_path / "large")
+    assert "explore-rl train quickstart" in refusal(f"model={tmp_path / 'large'}")
+
+
+def test_a_folder_of_other_files_is_left_alone(cli, tiny, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "neither empty nor a run folder" in cli.refusal(*train_arguments(tiny, tmp_path))
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -18,11 +18,12 @@ from explore_rl.models.export import export_model
 from explore_rl.recipe import Recipe
 from explore_rl.recipe_file import build
 from explore_rl.seeds import derive_seed
+from explore_rl.storage import Json
 from explore_rl.training.packing import Example
 
 WARM_START = (
     "env=[{name: alfworld, split: generated-train}, {name: scienceworld}]",
-    "warm_start={steps: 16, episodes: 2, learning_rate: 1e-3, explore_share: 1}",
+    "warm_start={steps: 16, episodes: 2, learning_rate: 1e-3, mix: '0:1'}",
     "steps=0",
     "eval.every=0",
 )
@@ -49,7 +50,7 @@ def compare_steps(recipe: Recipe, micro_batch: int) -> list[Example]:
 
 
 def compare_updates(recipe: Recipe, episodes: list[Example], micro_batches: list[int]) -> None:
-    records = [{"trainer": "ours", **apart(our_step.update_alone, recipe, episodes)}]
+    records: list[Json] = [{"trainer": "ours", **apart(our_step.update_alone, recipe, episodes)}]
     for size in micro_batches:
         records.append({"trainer": f"TRL, {size} a pass", **apart(trl_step.update_alone, recipe, episodes, size)})
     ratio = min(record["seconds"] for record in records[1:]) / records[0]["seconds"]

@@ -78,7 +78,7 @@ class Exploration:
         }
 
 
-def ecc_reward(ecc: list[float], **_: Any) -> list[float]:
+def ecc_reward(ecc: list[float | None], **_: Any) -> list[float | None]:
     return ecc
 
 

@@ -55,8 +55,8 @@ def check_url(url: str) -> str:
 
 
 def spell_out_mix(value: Any = "5:1") -> Any:
-    ratio = isinstance(value, str) and re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", value)
-    return {"task": ratio[1], "explore": ratio[2]} if ratio else value
+    ratio = isinstance(value, str) and re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*(?::\s*(\d+)\s*)?", value)
+    return {"task": ratio[1], "explore": ratio[2], "informed": ratio[3] or 0} if ratio else value
 
 
 def spell_out_envs(value: Any = "alfworld") -> Any:
@@ -66,6 +66,7 @@ def spell_out_envs(value: Any = "alfworld") -> Any:
 class Mix(Section):
     task: NonNegativeInt = 0
     explore: NonNegativeInt = 0
+    informed: NonNegativeInt = 0
 
     @model_validator(mode="before")
     @classmethod
@@ -76,12 +77,16 @@ class Mix(Section):
 
     @model_validator(mode="after")
     def _has_updates(self) -> Self:
-        if not self.task + self.explore:
+        if not self.cycle:
             raise ValueError("a mix needs at least one update")
         return self
 
+    @property
+    def cycle(self) -> int:
+        return self.task + self.explore + self.informed
+
     def __str__(self) -> str:
-        return f"{self.task}:{self.explore}"
+        return f"{self.task}:{self.explore}" + (f":{self.informed}" if self.informed else "")
 
 
 class Env(Section):
@@ -117,7 +122,7 @@ class Optimizer(Section):
     weight_decay: NonNegativeFloat = 0.0
     max_grad_norm: PositiveFloat = 1.0
     epochs: PositiveInt = 1
-    batch_tokens: PositiveInt = 16384
+    batch_tokens: PositiveInt | None = None
 
 
 class Loss(Section):
@@ -165,6 +170,7 @@ class Rollout(Section):
     thinking: bool = False
     list_actions: bool = False
     memory: bool = False
+    knowledge: KnowledgeSource = "summary"
 
     @model_validator(mode="after")
     def _reply_fits(self) -> Self:
@@ -192,7 +198,8 @@ class WarmStart(Section):
     steps: NonNegativeInt = 0
     episodes: PositiveInt = 8
     policy: str = "teacher"
-    explore_share: Share = 0.5
+    mix: Mix = Field(default_factory=lambda: Mix(task=1, explore=1))
+    from_scratch: bool = False
     learning_rate: PositiveFloat | None = None
     cache: Path | None = None
 
@@ -201,10 +208,10 @@ class Monitoring(Section):
     every: NonNegativeInt = 30
     split: str | None = None
     modes: Annotated[list[Mode], BeforeValidator(_as_list)] = ["direct", "explore"]
-    knowledge: KnowledgeSource = "summary"
     temperature: NonNegativeFloat = 0.4
     samples: PositiveInt = 1
     limit: PositiveInt | None = 150
+    mismatched: bool = False
 
 
 class Agent(Section):

@@ -42,7 +42,7 @@ def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 def resolve(recipe: Recipe) -> Json:
     """Every key of a recipe, with the defaults that depend on other keys filled in."""
     values = recipe.model_dump(mode="json")
-    values["mix"] = str(recipe.mix)
+    values["mix"], values["warm_start"]["mix"] = str(recipe.mix), str(recipe.warm_start.mix)
     values["optimizer"]["learning_rate"] = recipe.learning_rate
     values["warm_start"]["learning_rate"] = recipe.warm_start_learning_rate
     return values

@@ -13,8 +13,10 @@ from explore_rl.storage import Json, append_record, read_records, remove, write_
 # The keys that do not alter learning.
 MAY_CHANGE = re.compile(
     r"steps|output_dir|save_every|keep_checkpoints|(log_with|sampler|eval)(\..*)?|env\.\d+\.eval_split"
-    r"|optimizer\.batch_tokens|warm_start\.cache|prompts\.(summary|knowledge)|rollout\.max_summary_tokens"
+    r"|optimizer\.batch_tokens|warm_start\.cache"
 )
+# These alter learning only through informed rollouts.
+ABOUT_KNOWLEDGE = ("prompts.summary", "prompts.knowledge", "rollout.max_summary_tokens", "rollout.knowledge")
 UNTRAINED = "untrained"
 
 
@@ -47,10 +49,11 @@ class RunFolder:
                 raise InputError(f"{self.path} is neither empty nor a run folder. Choose another output_dir.")
         elif steps := saved_steps(self.path):
             before, now = dict(flatten(resolve(self.recipe()))), dict(flatten(resolve(recipe)))
+            unused = () if recipe.mix.informed or recipe.warm_start.mix.informed else ABOUT_KNOWLEDGE
             changes = [
                 f"{key} ({before.get(key)!r} there, {now.get(key)!r} here)"
                 for key in sorted(before.keys() | now.keys())
-                if before.get(key) != now.get(key) and not MAY_CHANGE.fullmatch(key)
+                if before.get(key) != now.get(key) and not MAY_CHANGE.fullmatch(key) and key not in unused
             ]
             if changes:
                 raise InputError(f"{self.path} holds a run with another {'; '.join(changes)}. Choose a new output_dir.")
@@ -71,6 +74,9 @@ class RunFolder:
             remove(leftover)
         return rows
 
+    def trajectories(self, step: int) -> Path:
+        return self.path / "trajectories" / f"step-{step:06}.jsonl"
+
     def log_step(self, row: Json, trajectories: Iterable[Json]) -> None:
-        write_records(self.path / "trajectories" / f"step-{row['step']:06}.jsonl", trajectories)
+        write_records(self.trajectories(row["step"]), trajectories)
         append_record(self._metrics, row)

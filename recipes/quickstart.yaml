@@ -14,8 +14,9 @@ rollout:
   max_reply_tokens: 12
   max_context: 2048
   thought: false
+  knowledge: digest  # it is too small to write notes
 warm_start: {steps: 6, episodes: 2, learning_rate: 1e-3}  # cold, it gives no valid action, and every group ties
-eval: {every: 24, limit: 24, knowledge: digest}
+eval: {every: 24, limit: 24}
 save_every: 8
 output_dir: runs/quickstart
 # """

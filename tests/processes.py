@@ -29,7 +29,8 @@ def wait_for(condition, seconds=240):
 
 def launch(config, arguments, *flags, **options):
     """`accelerate launch` with one of the project's launcher configs. Ranks fall back to the CPU and loopback."""
-    launcher = [sys.executable, "-m", "accelerate.commands.launch", f"--config_file={ROOT / 'launchers' / config}.yaml"]
+    launcher = [sys.executable, "-m", "accelerate.commands.launch"]
+    launcher += [f"--config_file=launchers/{config}.yaml"] if config else []
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
     program = "tests.fsdp_on_cpu" if config == "fsdp2" else "explore_rl"
     command = [*launcher, *flags, "-m", program, *map(str, arguments)]

@@ -60,6 +60,7 @@ def gap(model, trajectories, temperature=1.0):
 @torch.no_grad()
 def shake(model, size=0.05):
     """A large update: what was sampled before it is plainly stale after it."""
+    torch.manual_seed(0)
     for parameter in model.parameters():
         if parameter.requires_grad:
             parameter.add_(size * torch.randn_like(parameter))

@@ -36,7 +36,7 @@ class WorldEnv(gymnasium.Env[str, str]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         """Start `options["instance"]`, or else a random instance of the split."""
         super().reset(seed=seed)
-        drawn = self._instances[self.np_random.integers(len(self._instances))]
+        drawn = self._instances[int(self.np_random.integers(len(self._instances)))]
         self._instance = (options or {}).get("instance", drawn)
         if self.episode:
             self.episode.close()

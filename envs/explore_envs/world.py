@@ -81,6 +81,10 @@ class World(ABC):
             raise unknown("reference policy", name, ["random"])
         return iter(lambda: rng.choice(episode.actions()), None)
 
+    def informed_script(self, name: str, episode: Episode, rng: Random, digest: str) -> Script:
+        """A reference policy that has been given the `memory` of an exploration, from before the world was reset."""
+        return self.script(name, episode, rng)
+
     def validation_split(self, train_split: str) -> str:
         """The split that training monitors by default: not a test split, where the world has another."""
         return train_split

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from explore_rl.cli.output import JsonFlag
-from explore_rl.cli.sweep import Parallel, Values, run_and_show
+from explore_rl.cli.sweep import Parallel, Values, show_cells
 
 
 def command(
@@ -30,8 +30,10 @@ def command(
     Example: explore-rl compare MODEL env.names=symbolic,semantic rollout.memory=false,true --env gridworld --out cmp
     """
     from explore_rl.experiments.comparison import plan_comparison
+    from explore_rl.experiments.runner import run_cells
 
     options: dict[str, object] = {"split": split, "mode": mode, "budget": budget, "max-turns": max_turns}
     options |= {"limit": limit, "seed": seed, "samples": samples, "temperature": temperature}
     options |= {"knowledge": knowledge, "base-url": base_url}
-    run_and_show(plan_comparison(policies, values or [], env, out, options), parallel, as_json)
+    cells = plan_comparison(policies, values or [], env, out, options)
+    show_cells([cell.folder for cell in cells], run_cells(cells, parallel), as_json)

@@ -1,13 +1,10 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from explore_rl.cli.output import JsonFlag, print_json, print_table
-
-if TYPE_CHECKING:
-    from explore_rl.experiments.runner import Cell
 
 Values = Annotated[list[str] | None, typer.Argument(metavar="[KEY=A,B]...", help="Values to try, and overrides.")]
 Parallel = Annotated[int | None, typer.Option(min=1, help="Cells at once. Default: one for each visible GPU.")]
@@ -17,10 +14,13 @@ def command(
     recipe: Annotated[str, typer.Argument(help="A YAML file, or the name of a bundled recipe.")],
     values: Values = None,
     equal: Annotated[
-        Literal["steps", "task-updates"],
-        typer.Option(help="With task-updates, `steps` counts task updates, and exploration comes on top."),
+        Literal["steps", "task-updates", "tokens"],
+        typer.Option(
+            help="task-updates: `steps` counts task updates, and exploration comes on top. "
+            "tokens: the same runs, each evaluated at its last checkpoint within the cheapest run's tokens."
+        ),
     ] = "steps",
-    split: Annotated[str | None, typer.Option(help="For the final evaluation. Default: the monitored one.")] = None,
+    split: Annotated[str, typer.Option(help="For the final evaluation, with commas. Default: the monitored one.")] = "",
     out: Annotated[Path | None, typer.Option(help="Default: the recipe's output_dir with -sweep added.")] = None,
     parallel: Parallel = None,
     as_json: JsonFlag = False,
@@ -29,21 +29,20 @@ def command(
 
     Example: explore-rl sweep interleave mix=1:0,5:1,0:1 seed=0,1,2
     """
-    from explore_rl.experiments.sweep import plan_sweep
+    from explore_rl.experiments.sweep import plan_sweep, run_sweep
 
-    run_and_show(plan_sweep(recipe, values or [], out, equal == "task-updates", split), parallel, as_json)
+    runs = plan_sweep(recipe, values or [], out, equal, split.replace(",", " ").split())
+    show_cells([run.folder.path for run in runs], run_sweep(runs, equal, parallel), as_json, equal == "tokens")
 
 
-def run_and_show(cells: Sequence["Cell"], parallel: int | None, as_json: bool) -> None:
-    from explore_rl.experiments.runner import run_cells
+def show_cells(folders: Sequence[Path], failures: dict[str, str], as_json: bool, equal_tokens: bool = False) -> None:
     from explore_rl.report.comparison import comparison_tables
     from explore_rl.report.page import write_report
     from explore_rl.report.sources import find_subjects
 
-    failures = run_cells(cells, parallel)
-    finished = [cell.folder for cell in cells if cell.folder.name not in failures]
-    subjects = find_subjects(finished)
-    tables, page = comparison_tables(subjects), cells[0].folder.parent / "report.html"
+    finished = [folder for folder in folders if folder.name not in failures]
+    subjects = find_subjects(finished, equal_tokens)
+    tables, page = comparison_tables(subjects), folders[0].parent / f"report{'-equal-tokens' * equal_tokens}.html"
     if subjects:
         write_report(subjects, page)
     if as_json:

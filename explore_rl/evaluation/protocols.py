@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from random import Random
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -13,6 +14,7 @@ from explore_rl.evaluation.baselines import BASELINES, Baselines
 from explore_rl.evaluation.results import Result, behaviour_values, coverage_values, ecc_by_budget, make_row, summarise
 from explore_rl.recipe import KnowledgeSource, Mode, Recipe, Section
 from explore_rl.rollout.job import Job, Kind, turn_limit
+from explore_rl.rollout.knowledge import inform
 from explore_rl.rollout.loop import Play
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.seeds import derive_seed
@@ -32,6 +34,7 @@ class Plan(Section):
     samples: PositiveInt = 1
     temperature: NonNegativeFloat = 0.4
     knowledge: KnowledgeSource = "summary"
+    mismatched: bool = False
 
 
 def held_out_plan(recipe: Recipe, index: int, world: World, mode: Mode) -> Plan:
@@ -46,7 +49,8 @@ def held_out_plan(recipe: Recipe, index: int, world: World, mode: Mode) -> Plan:
         limit=settings.limit,
         samples=settings.samples,
         temperature=settings.temperature,
-        knowledge=settings.knowledge,
+        knowledge=recipe.rollout.knowledge,
+        mismatched=settings.mismatched,
     )
 
 
@@ -99,31 +103,27 @@ def evaluate(world: World, plan: Plan, play: Play, baselines: Baselines, setting
     return Result(summary, rows, [trajectory for episodes in tries for trajectory in episodes])
 
 
-def digest(world: World, exploration: Trajectory) -> str:
-    """Knowledge put together mechanically, from nothing but what the agent saw."""
-    memory = world.memory(exploration.opening)
-    for exchange in exploration.exchanges:
-        memory.observe(exchange)
-    return memory.text(after_reset=True)
-
-
 def _explore_then_act(plan: Plan, jobs: Sequence[Job], play: Play) -> list[list[Trajectory]]:
-    """For each job: the exploration, the control, and the attempt with knowledge, each in a fresh world."""
+    """For each job: the exploration, the control, and each attempt with knowledge, all in fresh worlds."""
     explorations = [replace(job, summarise=plan.knowledge == "summary") for job in jobs]
     # One rollout is both controls, since its first `max_turns` turns are plain direct execution.
     controls = [replace(job, kind="task", max_turns=plan.max_turns + plan.budget) for job in jobs]
     played = play([*explorations, *controls])
     tries = [[explored, control] for explored, control in zip(played[: len(jobs)], played[len(jobs) :], strict=True)]
     ready = [(job, episodes) for job, episodes in zip(jobs, tries, strict=True) if not episodes[0].lost]
-    informed = [
-        replace(
-            job, kind="informed", max_turns=plan.max_turns, knowledge=explored.summary or digest(job.world, explored)
-        )
-        for job, (explored, _) in ready
-    ]
-    for (_, episodes), attempt in zip(ready, play(informed), strict=True):
+    informed = [inform(replace(job, max_turns=plan.max_turns), explored) for job, (explored, _) in ready]
+    mismatched = _mismatch(informed) if plan.mismatched else []
+    for (_, episodes), attempt in zip(cycle(ready), play([*informed, *mismatched]), strict=False):
         episodes.append(attempt)
     return tries
+
+
+def _mismatch(jobs: Sequence[Job]) -> list[Job]:
+    """Each job with the knowledge of one far down the list, since neighbours often share a scene."""
+    donors = [*jobs[len(jobs) // 2 :], *jobs[: len(jobs) // 2]]
+    if any(job.instance == donor.instance for job, donor in zip(jobs, donors, strict=True)):
+        raise InputError("Knowledge from another instance needs at least two instances.")
+    return [replace(job, kind="mismatched", knowledge=donor.knowledge) for job, donor in zip(jobs, donors, strict=True)]
 
 
 def _is_lost(episodes: Sequence[Trajectory]) -> bool:
@@ -131,11 +131,11 @@ def _is_lost(episodes: Sequence[Trajectory]) -> bool:
 
 
 def _values(world: World, plan: Plan, episodes: Sequence[Trajectory], coverage: dict[str, float]) -> Values:
-    last = episodes[-1]
+    last = episodes[2] if plan.mode == "explore-then-act" else episodes[0]
     outcome: Values = {} if plan.mode == "explore" else {"success": float(last.won), "score": last.score}
     if plan.mode != "explore-then-act":
         return {**outcome, **coverage, **behaviour_values(world, last)}
-    explored, extended, _ = episodes
+    explored, extended, _, *mismatched = episodes
     direct = extended.within(plan.max_turns)
     return {
         **outcome,
@@ -143,6 +143,7 @@ def _values(world: World, plan: Plan, episodes: Sequence[Trajectory], coverage: 
         "success_extended": float(extended.won),
         "gain": last.won - direct.won,
         "gain_over_extended": last.won - extended.won,
+        "gain_over_mismatched": last.won - mismatched[0].won if mismatched else None,
         "score_direct": direct.score,
         "score_gain": last.score - direct.score,
         **coverage,

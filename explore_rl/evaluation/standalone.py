@@ -73,7 +73,8 @@ def _default_plan(world: World, agent: Agent, trained: Recipe | None) -> Json:
         "mode": "direct",
         "budget": turn_limit(agent.rollout, world, "explore"),
         "max_turns": turn_limit(agent.rollout, world, "task"),
-        **(trained.eval.model_dump(include={"temperature", "knowledge"}) if trained else {}),
+        "knowledge": agent.rollout.knowledge,
+        **({"temperature": trained.eval.temperature} if trained else {}),
     }
 
 

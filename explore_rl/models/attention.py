@@ -1,14 +1,17 @@
 """Lets the caller decide which tokens of a flat row attend to which: the basis of packing and of the KV cache."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor, nn
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 LAYOUT_ATTENTION = "explore_rl_layout"
+CPU_QUERY_BLOCK = 192
 
 
 class Layout(Protocol):
@@ -19,8 +22,22 @@ class Layout(Protocol):
 
 def attend_causally(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
     """Attention for the last tokens of a sequence, given the keys and values of all of it."""
-    mask = causal_lower_right(query.shape[2], key.shape[2])
-    return scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=scale, enable_gqa=True)
+    attend = partial(scaled_dot_product_attention, scale=scale, enable_gqa=True)
+    if query.is_cuda:
+        return attend(query, key, value, causal_lower_right(query.shape[2], key.shape[2]))
+    # The CPU kernel computes masked scores too, so each block of queries gets only the keys up to its end.
+    masks, end, outputs = _corner_mask(key.shape[2].bit_length(), query.dtype), key.shape[2] - query.shape[2], []
+    for block in query.split(CPU_QUERY_BLOCK, dim=2):
+        end += block.shape[2]
+        outputs.append(attend(block, key[:, :, :end], value[:, :, :end], masks[-block.shape[2] :, -end:]))
+    return torch.cat(outputs, dim=2)
+
+
+@cache
+@torch.inference_mode(False)  # training reads what sampling cached
+def _corner_mask(bits: int, dtype: torch.dtype) -> Tensor:
+    """Any lower right corner of this is a causal mask, for up to 2**bits keys."""
+    return torch.full((CPU_QUERY_BLOCK, 2**bits), -torch.inf, dtype=dtype).triu(2**bits - CPU_QUERY_BLOCK + 1)
 
 
 def shared_length(first: Sequence[int], second: Sequence[int], known: int = 0) -> int:

@@ -67,7 +67,7 @@ def load_model(source: str, dtype: torch.dtype, device: torch.device) -> Model:
         if is_adapter(source):
             from peft import PeftModel
 
-            return PeftModel.from_pretrained(model, source, is_trainable=True, torch_device=str(device))
+            return PeftModel.from_pretrained(model, source, is_trainable=True, torch_device="cpu")
     return model
 
 

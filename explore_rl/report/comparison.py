@@ -9,11 +9,22 @@ from typing import Any
 from explore_rl.evaluation.baselines import CAVEAT
 from explore_rl.evaluation.intervals import Estimate
 from explore_rl.evaluation.results import Row, estimate_metric, paired_differences
+from explore_rl.recipe import Mix
 from explore_rl.report.sources import BEHAVIOUR, Evaluation, Subject, by_arm, headline_rows
 from explore_rl.report.tables import Table
 
 COMPARED = {"ecc": "ECC", "success_direct": "direct", "success_informed": "Explore-then-Act"}
+PAIRED = COMPARED | {"repeated_actions": "repeated actions", "loops": "loops", "error_recovery": "error recovery"}
 HEADLINES = COMPARED | {"gain": "gain", "success_extended": "direct, same turns"}
+CONTROLS = {
+    "gain": "over direct",
+    "gain_over_extended": "over direct, same turns",
+    "gain_over_mismatched": "over another instance's notes",
+    "turns": "turns",
+    "turns_direct": "turns, direct",
+    "tokens": "tokens",
+    "tokens_direct": "tokens, direct",
+}
 _SPENT = ("seconds", "tokens")
 
 
@@ -59,7 +70,8 @@ def comparison_tables(subjects: Sequence[Subject]) -> list[Table]:
 
 
 def outcome_tables(place: str, arms: Sequence[Arm]) -> list[Table]:
-    return [_ablation(place, arms), *([_paired(place, arms)] if len(arms) > 1 else [])]
+    controls = [_controls(place, arms)] if any(arm.estimate("gain") for arm in arms) else []
+    return [_ablation(place, arms), *controls, *([_paired(place, arms)] if len(arms) > 1 else [])]
 
 
 def diagnostics_table(place: str, arms: Sequence[Arm]) -> Table:
@@ -98,15 +110,21 @@ def _ablation(place: str, arms: Sequence[Arm]) -> Table:
     return _without_empty_columns(f"Results on {place}", columns, rows, note)
 
 
+def _controls(place: str, arms: Sequence[Arm]) -> Table:
+    rows = [[arm.name, *map(arm.estimate, CONTROLS)] for arm in arms]
+    note = "Paired gains in success, and what an episode costs with and without exploring first."
+    return _without_empty_columns(f"Explore-then-Act on {place}", [_heading(arms), *CONTROLS.values()], rows, note)
+
+
 def _paired(place: str, arms: Sequence[Arm]) -> Table:
     first, *others = arms
     rows = []
     for arm in others:
         differences = paired_differences(arm.rows, first.rows)
-        rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in COMPARED)])
+        rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in PAIRED)])
     note = "Paired by seed and instance. A difference whose interval holds 0 is not established."
     title = f"Differences from {first.name} on {place}"
-    return _without_empty_columns(title, [_heading(arms), *COMPARED.values()], rows, note)
+    return _without_empty_columns(title, [_heading(arms), *PAIRED.values()], rows, note)
 
 
 def _cost(arm: Arm) -> list[int | None]:
@@ -115,7 +133,7 @@ def _cost(arm: Arm) -> list[int | None]:
     if not runs:
         return [None] * 5
     spent = [
-        [len(rows), sum(row["kind"] == "task" for row in rows), *(sum(row[key] for row in rows) for key in _SPENT)]
+        [len(rows), sum(row["kind"] != "explore" for row in rows), *(sum(row[key] for row in rows) for key in _SPENT)]
         for rows in runs
     ]
     return [len(runs), *(round(fmean(column)) for column in zip(*spent, strict=True))]
@@ -123,18 +141,21 @@ def _cost(arm: Arm) -> list[int | None]:
 
 def _basis(costs: Sequence[Sequence[int | None]]) -> str:
     trained = [cost for cost in costs if cost[0]]
+    tokens = [cost[4] or 0 for cost in trained]
     if len(trained) < 2:
         return ""
     if len({cost[1] for cost in trained}) == 1:
         return "Compared at equal steps. "
     if len({cost[2] for cost in trained if cost[2]}) == 1:
         return "Compared at equal task updates, with exploration on top (where a mix has task updates). "
-    return "These runs are equal neither in steps nor in task updates. "
+    if (spread := max(tokens) / max(min(tokens), 1) - 1) < 0.1:
+        return f"Compared at equal tokens, to within {spread:.0%}. "
+    return "These runs are equal neither in steps, nor in task updates, nor in tokens. "
 
 
 def _exploration_share(subject: Subject) -> float:
-    task, _, explore = subject.settings.get("mix", "1:0").partition(":")
-    return int(explore) / (int(task) + int(explore))
+    mix = Mix.model_validate(subject.settings.get("mix", "1:0"))
+    return 1 - mix.task / mix.cycle
 
 
 def _heading(arms: Sequence[Arm]) -> str:

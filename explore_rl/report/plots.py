@@ -20,7 +20,7 @@ from explore_rl.report.sources import Subject, by_arm, evaluations_in
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9, "svg.hashsalt": "explore-rl"}
 STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
 BASELINE_LINES = {"random": ":", "explorer": "--"}
-LEARNING = [("task", "reward"), ("explore", "reward"), ("task", "tied"), ("explore", "tied")]
+LEARNING = [(kind, metric) for metric in ("reward", "tied") for kind in ("task", "explore", "informed")]
 
 Colours = Mapping[str, str]
 

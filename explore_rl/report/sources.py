@@ -1,11 +1,14 @@
 """Finds runs and evaluations in folders, and puts their results under common names."""
 
+import math
 import os
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from explore_envs import InputError
@@ -76,13 +79,24 @@ class Subject:
     arm: str = ""  # subjects of one arm differ only by seed
 
 
-def find_subjects(folders: Sequence[Path]) -> list[Subject]:
+def steps_at_equal_tokens(runs: Sequence[RunFolder]) -> list[int]:
+    """How many steps each run took within the tokens that the cheapest spent in all."""
+    spent = [[0, *accumulate(row["tokens"] for row in run.metrics())] for run in runs]
+    return [bisect(own, min(other[-1] for other in spent)) - 1 for own in spent]
+
+
+def find_subjects(folders: Sequence[Path], equal_tokens: bool = False) -> list[Subject]:
     found: dict[Path, Subject] = {}
     for folder in folders:
         subjects = list(_search(folder))
         if not subjects:
             raise InputError(f"{folder} holds no run and no finished evaluation.")
         found |= {subject.folder.resolve(): subject for subject in subjects}
+    if equal_tokens:
+        runs = [subject.run for subject in found.values() if subject.run]
+        found |= {
+            run.path.resolve(): _read_run(run, at) for run, at in zip(runs, steps_at_equal_tokens(runs), strict=True)
+        }
     root = os.path.commonpath([path.parent for path in found]) if found else ""
     for path, subject in found.items():
         subject.name = str(path.relative_to(root))
@@ -118,11 +132,13 @@ def _in_number_order(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
 
 
-def _read_run(run: RunFolder) -> Subject:
+def _read_run(run: RunFolder, last_step: float = math.inf) -> Subject:
     recipe, metrics = run.recipe(), run.metrics()
     # A sweep's final evaluation outranks the monitoring of the same step.
     stages = sorted(run.path.glob("evals/*-[0-9]*[0-9]"), key=lambda stage: (stage.name[-6:], "final" in stage.name))
-    latest = next((stage for stage in reversed(stages) if evaluations_in(stage)), None)
+    latest = next(
+        (stage for stage in reversed(stages) if int(stage.name[-6:]) <= last_step and evaluations_in(stage)), None
+    )
     settings = {
         key: value for key, value in flatten(resolve(recipe)) if not MAY_CHANGE.fullmatch(key) and key != "seed"
     }
@@ -134,7 +150,7 @@ def _name_arms(subjects: Sequence[Subject], lead: str) -> None:
     """Name each subject's arm by its `lead` setting, and by whichever others differ among these subjects."""
     keys = dict.fromkeys(key for subject in subjects for key in subject.settings if key != lead)
     varied = [key for key in keys if len({subject.settings.get(key) for subject in subjects}) > 1]
-    lengths = {(subject.settings[lead], subject.settings.get("step")) for subject in subjects}
+    lengths = {(subject.settings[lead], len(subject.metrics)) for subject in subjects}
     if len(lengths) == len(dict(lengths)):
         varied = [key for key in varied if key != "step"]  # the mix already implies it
     taken: set[tuple[str, int, str, str]] = set()

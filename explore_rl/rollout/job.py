@@ -6,8 +6,9 @@ from typing import Literal
 from explore_envs import World
 from explore_rl.recipe import Rollout
 
-# An informed rollout is a task rollout whose prompt holds knowledge from exploring.
-Kind = Literal["task", "explore", "informed"]
+# An informed rollout is a task rollout whose prompt holds knowledge from exploring. A mismatched one, a control in
+# evaluation, holds that of another instance.
+Kind = Literal["task", "explore", "informed", "mismatched"]
 
 
 @dataclass(frozen=True, slots=True)

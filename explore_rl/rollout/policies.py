@@ -156,5 +156,9 @@ class _ScriptedConversation(Conversation):
         return Reply(text, action)
 
     def _next_action(self, episode: Episode) -> str:
-        self._script = self._script or self.job.world.script(self._name, episode, Random(self.job.seed))
+        if not self._script:
+            job, given = self.job, (self._name, episode, Random(self.job.seed))
+            self._script = (
+                job.world.informed_script(*given, job.knowledge) if job.knowledge else job.world.script(*given)
+            )
         return next(self._script, DONE)

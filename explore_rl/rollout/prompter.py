@@ -20,7 +20,7 @@ class Prompter:
         prompts = self._agent.prompts
         template = prompts.explore if self._job.kind == "explore" else prompts.task
         message = template.format(opening=self._episode.observation)
-        if self._job.kind == "informed":
+        if self._job.kind in ("informed", "mismatched"):
             message = prompts.knowledge.format(knowledge=self._job.knowledge, prompt=message)
         return self._with_actions(message)
 

@@ -40,7 +40,9 @@ def start_sampler(source: str, agent: Agent, device: torch.device, exchange: Pat
     if backend == "vllm-server":
         from explore_rl.sampling.vllm_server import VllmServerSampler
 
-        return VllmServerSampler(agent.sampler, exchange)
+        sampler = VllmServerSampler(agent.sampler, exchange)
+        sampler.restore_base()
+        return sampler
     if backend == "vllm":
         from explore_rl.sampling.vllm_sampler import VllmSampler
 

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from transformers.core_model_loading import revert_weight_conversion
-from trl.trainer.utils import ensure_master_addr_port
 from vllm import LLM, SamplingParams
 from vllm.sampling_params import RequestOutputKind
 
@@ -30,18 +29,15 @@ class VllmSampler(EngineSampler):
         self.concurrency = settings.concurrency or 256
         on_gpu = torch.cuda.is_available()
         self._sleeps, self._asleep = shares_gpu and on_gpu, False
-        state = PartialState()
-        # With this executor, each rank runs its own engine and finds the others as torchrun's workers do.
-        os.environ.update(
-            RANK=str(state.process_index),
-            LOCAL_RANK=str(state.local_process_index),
-            WORLD_SIZE=str(state.num_processes),
-        )
-        ensure_master_addr_port()
+        alone = PartialState().num_processes == 1
+        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # weights are handed over within this process
+        if alone:
+            os.environ.update(VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
         self._llm = LLM(
             model=source,
             dtype=dtype,
-            distributed_executor_backend="external_launcher",
+            # The second gives each rank an engine of its own, within the launcher's process group.
+            distributed_executor_backend="uni" if alone else "external_launcher",
             max_model_len=max_context,
             max_num_seqs=self.concurrency,
             max_num_batched_tokens=min(8192, self.concurrency * max_context),

@@ -63,15 +63,16 @@ class Server:
         if unmet := [need for need, met in needs.items() if not met]:
             raise InputError(f"Restart the vLLM server at {self.url} with {'; '.join(unmet)}. {HELP}")
 
-    def load(self, folder: Path) -> None:
-        """Serve the weights in `folder`: an adapter under the folder's name, whole weights in place of the base."""
+    def load(self, source: str | Path) -> None:
+        """Serve an adapter under its folder's name, or whole weights in place of the base."""
+        path, name = str(source), Path(source).name
         try:
-            if not is_adapter(str(folder)):
-                self._reload(str(folder))
-            elif folder.name not in [served["id"] for served in self._call("GET", "/v1/models").json()["data"]]:
-                self._call("POST", "/v1/load_lora_adapter", {"lora_name": folder.name, "lora_path": str(folder)})
+            if not is_adapter(path):
+                self._reload(path)
+            elif name not in [served["id"] for served in self._call("GET", "/v1/models").json()["data"]]:
+                self._call("POST", "/v1/load_lora_adapter", {"lora_name": name, "lora_path": path})
         except httpx.HTTPError as error:
-            raise RunError(f"The vLLM server at {self.url} did not load {folder}: {error!r}. {HELP}") from None
+            raise RunError(f"The vLLM server at {self.url} did not load {source}: {error!r}. {HELP}") from None
 
     def unload(self, folder: Path, for_good: bool) -> None:
         with suppress(httpx.HTTPError):  # a server that is gone holds nothing
@@ -105,6 +106,13 @@ class VllmServerSampler(Sampler):
         self._timeout, self._exchange = settings.timeout, exchange.resolve()
         self._published: Path | None = None
         self._adapter: str | None = None
+
+    def restore_base(self) -> None:
+        """A run that trained every weight and was killed has left its own in the servers."""
+        state = PartialState()
+        for server in self._servers if state.is_main_process else []:
+            server.load(server.source)
+        state.wait_for_everyone()
 
     def load_weights(self, model: Model) -> None:
         from explore_rl.models.weights import save_weights, trained_weights

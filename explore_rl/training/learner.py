@@ -7,10 +7,11 @@ from contextlib import nullcontext
 
 import torch
 from accelerate import Accelerator
-from peft import LoraConfig, get_peft_model
+from accelerate.utils import broadcast_object_list
 from torch import Tensor
 
 from explore_rl.errors import RunError
+from explore_rl.models.adapters import add_adapter, fuse_adapter
 from explore_rl.models.loading import Model, compute_dtype, is_adapter, load_model
 from explore_rl.recipe import Recipe
 from explore_rl.rollout.trajectory import Tokens
@@ -30,21 +31,8 @@ def load_trainable(recipe: Recipe, source: str, device: torch.device) -> Model:
         model = load_model(source, torch.float32, device)
         return model.merge_and_unload().requires_grad_(True) if is_adapter(source) else model
     model = load_model(source, compute_dtype(recipe.precision, device), device)
-    if is_adapter(source):
-        return model
-    depth = model.config.num_hidden_layers
-    layers = "|".join(map(str, range(max(depth - (recipe.lora.top_layers or depth), 0), depth)))
-    linear = {name.rpartition(".")[2] for name, module in model.base_model.named_modules() if _is_linear(module)}
-    targets = rf".*\.({layers})\..*\b({'|'.join(sorted(linear))})"
     torch.manual_seed(derive_seed(recipe.seed, "adapter"))
-    config = LoraConfig(task_type="CAUSAL_LM", r=recipe.lora.rank, lora_alpha=recipe.lora.alpha, target_modules=targets)
-    return get_peft_model(model, config)
-
-
-def _is_linear(module: torch.nn.Module) -> bool:
-    from transformers.pytorch_utils import Conv1D
-
-    return isinstance(module, torch.nn.Linear | Conv1D)
+    return fuse_adapter(model if is_adapter(source) else add_adapter(model, recipe.lora))
 
 
 class Learner:
@@ -57,15 +45,17 @@ class Learner:
         optimizer = torch.optim.AdamW(
             trained, recipe.learning_rate, weight_decay=recipe.optimizer.weight_decay, fused=True
         )
-        self.scorer, prepared = accelerator.prepare(Scorer(model, self._dtype).train(), optimizer)
+        scorer = Scorer(model, self._dtype).train()
+        # Ranks must cut the same batches, whatever memory each has.
+        (self._batch_tokens,) = broadcast_object_list([recipe.optimizer.batch_tokens or scorer.best_batch_tokens()])
+        self.scorer, prepared = accelerator.prepare(scorer, optimizer)
         self.optimizer: torch.optim.Optimizer = prepared.optimizer
 
     def set_reference(self, source: str) -> None:
         model = load_model(source, self._dtype, self._accelerator.device).requires_grad_(False)
         self._reference = Scorer(model, self._dtype)
 
-    def restart_optimizer(self, learning_rate: float) -> None:
-        self.optimizer.state.clear()
+    def set_learning_rate(self, learning_rate: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate
 
@@ -112,7 +102,7 @@ class Learner:
 
     def _pack(self, examples: Sequence[Example]) -> list[PackedBatch | None]:
         accelerator = self._accelerator
-        by_rank = split_batches(examples, self._recipe.optimizer.batch_tokens, accelerator.num_processes)
+        by_rank = split_batches(examples, self._batch_tokens, accelerator.num_processes)
         own = [PackedBatch(batch, accelerator.device) for batch in by_rank[accelerator.process_index]]
         return [*own, *[None] * (max(map(len, by_rank)) - len(own))]
 

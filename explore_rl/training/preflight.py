@@ -1,5 +1,6 @@
 """Refuses a recipe that cannot work, before any weights load and before a run folder exists."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from importlib.util import find_spec
@@ -22,6 +23,7 @@ from explore_rl.training.rewards import check_terms
 
 QUICKSTART = "To try explore-rl on this machine, run: explore-rl train quickstart"
 MAX_PARAMETERS_ON_A_CPU = 2e9  # beyond this a step takes days
+USABLE_SHARE = 0.92  # of a device's memory
 
 
 def check_model(recipe: Recipe, accelerator: Accelerator) -> None:
@@ -42,17 +44,22 @@ def check_model(recipe: Recipe, accelerator: Accelerator) -> None:
 
 
 def _check_fits(recipe: Recipe, config: Any, device: torch.device, shards: int) -> None:
-    parameters = skeleton(config).num_parameters()
-    copy = parameters * compute_dtype(recipe.precision, device).itemsize
-    # In full fine-tuning: weights, gradients and two moments, all fp32.
-    needed = (copy if recipe.lora else 16 * parameters) / shards + (copy if recipe.loss.kl else 0)
-    needed += 0 if choose_backend(recipe.sampler, device) == "vllm-server" else copy
-    name = f"{recipe.model} ({parameters / 1e9:.1f}B parameters)"
+    parameters, backend = skeleton(config).num_parameters(), choose_backend(recipe.sampler, device)
+    name, room = f"{recipe.model} ({parameters / 1e9:.1f}B parameters)", USABLE_SHARE * device_bytes(device)
     if device.type == "cpu" and parameters > MAX_PARAMETERS_ON_A_CPU:
         raise InputError(f"{name} needs a GPU, and there is none here. {QUICKSTART}")
-    if needed > 0.9 * device_bytes(device):
+    copy = parameters * compute_dtype(recipe.precision, device).itemsize
+    # Every weight trains in fp32, and has two moments. Its gradient exists only during the update.
+    loaded, moments = (copy, 0) if recipe.lora else (4 * parameters, 8 * parameters)
+    resident = (loaded + moments) / shards + (copy if recipe.loss.kl else 0)
+    updating = max(resident + moments / 2 / shards, loaded) + (copy if backend == "torch" else 0)
+    if (needed := max(updating, resident + (0 if backend == "vllm-server" else copy))) > room:
         sizes = f"needs over {needed / 1e9:.0f} GB, and this {device.type} device has {device_bytes(device) / 1e9:.0f}"
         raise InputError(f"Training {name} {sizes}. {QUICKSTART}")
+    left = (room - resident) / device_bytes(device)
+    if backend == "vllm" and device.type == "cuda" and recipe.sampler.gpu_memory > left:
+        setting = f"sampler.gpu_memory={math.floor(100 * left) / 100}"
+        raise InputError(f"Training {name} leaves too little of the GPU to vLLM. Set {setting}, or shard with FSDP2.")
 
 
 def check_first_prompts(recipe: Recipe, worlds: Sequence[World], chat: ChatFormat) -> None:

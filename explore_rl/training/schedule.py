@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
@@ -15,10 +16,18 @@ Item = TypeVar("Item")
 
 def kind_of(mix: Mix, step: int) -> tuple[Kind, int]:
     """The kind of a step (from 1), and how many steps of that kind came before it."""
-    cycle, offset = divmod(step - 1, mix.task + mix.explore)
+    cycle, offset = divmod(step - 1, mix.cycle)
     if offset < mix.task:
         return "task", cycle * mix.task + offset
-    return "explore", cycle * mix.explore + offset - mix.task
+    if offset < mix.task + mix.explore:
+        return "explore", cycle * mix.explore + offset - mix.task
+    return "informed", cycle * mix.informed + offset - mix.task - mix.explore
+
+
+def explored_in(mix: Mix, step: int) -> int | None:
+    """The exploration step whose instances an informed step plays: a cycle's first with its first, and so on."""
+    kind, earlier = kind_of(mix, step)
+    return step - mix.explore if kind == "informed" and earlier % mix.informed < mix.explore else None
 
 
 def interleave(weights: Sequence[int]) -> list[int]:
@@ -46,7 +55,12 @@ class InstancePool:
 
 def _nth(items: Sequence[Item], seed: int, index: int) -> Item:
     epoch, offset = divmod(index, len(items))
-    return items[Random(derive_seed(seed, epoch)).sample(range(len(items)), len(items))[offset]]
+    return items[_shuffled(len(items), derive_seed(seed, epoch))[offset]]
+
+
+@lru_cache(maxsize=256)
+def _shuffled(count: int, seed: int) -> list[int]:
+    return Random(seed).sample(range(count), count)
 
 
 class Schedule:
@@ -57,11 +71,12 @@ class Schedule:
 
     def jobs(self, step: int) -> list[Job]:
         """The episodes of a GRPO step. The n-th task step plays the same instances under every mix."""
-        rollout = self._recipe.rollout
-        kind, earlier = kind_of(self._recipe.mix, step)
+        rollout, mix = self._recipe.rollout, self._recipe.mix
+        kind, _ = kind_of(mix, step)
+        stream, earlier = kind_of(mix, explored_in(mix, step) or step)
         jobs = []
         for group in range(rollout.groups):
-            world, instance = self._draw(kind, earlier * rollout.groups + group)
+            world, instance = self._draw(stream, earlier * rollout.groups + group)
             for member in range(rollout.group_size):
                 seed, limit = derive_seed(self._recipe.seed, step, group, member), turn_limit(rollout, world, kind)
                 jobs.append(Job(world, instance, kind, limit, seed, rollout.temperature, group, member))
@@ -72,10 +87,8 @@ class Schedule:
         settings = self._recipe.warm_start
         jobs = []
         for group, index in enumerate(range((step - 1) * settings.episodes, step * settings.episodes)):
-            explored = int(index * settings.explore_share)
-            explores = int((index + 1) * settings.explore_share) > explored
-            kind: Kind = "explore" if explores else "task"
-            world, instance = self._draw(f"warm start {kind}", explored if explores else index - explored)
+            kind, earlier = kind_of(settings.mix, index + 1)
+            world, instance = self._draw(f"warm start {kind}", earlier)
             seed = derive_seed(self._recipe.seed, "warm start", index)
             jobs.append(Job(world, instance, kind, turn_limit(self._recipe.rollout, world, kind), seed, group=group))
         return jobs

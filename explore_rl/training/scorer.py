@@ -13,6 +13,8 @@ from explore_rl.training.packing import PackedBatch
 
 VOCABULARY_CHUNK = 8192
 ACTIVATION_SHARE_OF_MEMORY = 0.3
+CPU_BATCH_TOKENS = 1536  # larger ones fall out of the caches, and lose more than they gain by sharing prompts
+GPU_BATCH_TOKENS = range(4096, 32768)
 
 
 class Scorer(nn.Module):
@@ -32,9 +34,17 @@ class Scorer(nn.Module):
             if isinstance(module, nn.Dropout):
                 module.p = 0.0  # the sampler has none
 
+    def best_batch_tokens(self) -> int:
+        """A batch that needs no recomputing, unless that would be too small to keep the device busy."""
+        if self.model.device.type == "cpu":
+            return CPU_BATCH_TOKENS
+        return min(max(int(self.max_tokens_kept), GPU_BATCH_TOKENS.start), GPU_BATCH_TOKENS.stop)
+
     def forward(self, batch: PackedBatch, temperature: float) -> Tensor:
-        for layer in self._layers:
-            layer.gradient_checkpointing = len(batch.ids) > self.max_tokens_kept
+        # Only the layers whose activations do not fit are computed twice.
+        kept = int(len(self._layers) * self.max_tokens_kept / len(batch.ids))
+        for index, layer in enumerate(reversed(self._layers)):
+            layer.gradient_checkpointing = index >= kept
         base = unwrap_adapter(self.model)
         head = base.get_output_embeddings()
         with torch.autocast(batch.ids.device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):

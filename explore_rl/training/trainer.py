@@ -11,10 +11,11 @@ from explore_rl.errors import RunError, Stopped
 from explore_rl.models.loading import Tokenizer
 from explore_rl.recipe import Recipe
 from explore_rl.rollout.job import Job
-from explore_rl.rollout.policies import ModelPolicy, Policy, ScriptedPolicy
+from explore_rl.rollout.knowledge import exploring_jobs, inform_groups
+from explore_rl.rollout.policies import ModelPolicy, Policy
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.run_folder import UNTRAINED, RunFolder
-from explore_rl.storage import Json
+from explore_rl.storage import Json, read_records
 from explore_rl.training.advantages import group_advantages
 from explore_rl.training.learner import Learner
 from explore_rl.training.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes
@@ -22,9 +23,10 @@ from explore_rl.training.monitoring import Monitor, save_results
 from explore_rl.training.packing import Example
 from explore_rl.training.ranks import StopRequest, on_main, play_on_all_ranks
 from explore_rl.training.rewards import reward
-from explore_rl.training.schedule import Schedule
+from explore_rl.training.schedule import Schedule, explored_in
 from explore_rl.training.snapshots import save_snapshot
 from explore_rl.training.trackers import track
+from explore_rl.training.warm_start import imitate
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Trainer:
         jobs = self.schedule.jobs(step)
         kind = jobs[0].kind
         with clock.phase("rollout"):
-            played = self._play_whole(self.policy, jobs)
+            played = self._play(self.policy, self._informed(jobs, step) if kind == "informed" else jobs)
         rewards = [reward(settings, job.world, trajectory) for job, trajectory in played]
         advantages = group_advantages(rewards, [job.group for job, _ in played])
         # On the reward, a weight would cancel in the group's normalisation.
@@ -85,21 +87,26 @@ class Trainer:
         """Imitate a reference policy, for as many steps as the recipe asks, and save `checkpoint-0`."""
         recipe, settings = self.recipe, self.recipe.warm_start
         if settings.steps:
-            self.policy.sampler.load_weights(self.learner.model)
             self._evaluate(UNTRAINED)
-            teacher = ScriptedPolicy(recipe.agent, settings.policy, self.policy.chat)
-            self.learner.restart_optimizer(recipe.warm_start_learning_rate)
             with progress("Warm start", settings.steps, shown=self.accelerator.is_main_process) as advance:
-                for step in range(1, settings.steps + 1):
-                    played = self._play_whole(teacher, self.schedule.demonstrations(step))
-                    loss = self.learner.imitate([Example(each.tokens) for _, each in played if each.tokens.sampled])
+                for step, loss in enumerate(
+                    imitate(recipe, self.schedule, self.policy.chat, self.learner, self._play), 1
+                ):
                     advance(f"loss {loss:.3f}")
                     if step % max(settings.steps // 10, 1) == 0:
                         self._say(f"warm start {step}/{settings.steps}  loss {loss:.3f}")
-            self.learner.restart_optimizer(recipe.learning_rate)
         self._save(0)
 
-    def _play_whole(self, policy: Policy, jobs: Sequence[Job]) -> list[tuple[Job, Trajectory]]:
+    def _informed(self, jobs: Sequence[Job], step: int) -> list[Job]:
+        """The jobs with knowledge from the policy's own exploration: that of an earlier step, where it can serve."""
+        rollout, earlier = self.recipe.rollout, explored_in(self.recipe.mix, step)
+        if earlier and rollout.knowledge == "digest":  # no summary is written in a step that trains on every reply
+            records = on_main(lambda: list(read_records(self.folder.trajectories(earlier))))
+            return inform_groups(jobs, map(Trajectory.from_json, records))
+        scouts = exploring_jobs(jobs, rollout.explore_budget, summarise=rollout.knowledge == "summary")
+        return inform_groups(jobs, (trajectory for _, trajectory in self._play(self.policy, scouts)))
+
+    def _play(self, policy: Policy, jobs: Sequence[Job]) -> list[tuple[Job, Trajectory]]:
         """The episodes that no outside error cut short. A broken one says nothing about the policy."""
         trajectories = play_on_all_ranks(policy, jobs, self.stop)
         errors = [trajectory.error for trajectory in trajectories if trajectory.lost]

@@ -7,8 +7,9 @@ import pytest
 
 from explore_envs import SimulatorError, load_world
 from explore_envs.alfworld.episode import AlfEpisode
-from explore_rl.evaluation.protocols import Plan, choose_instances, digest
+from explore_rl.evaluation.protocols import Plan, choose_instances
 from explore_rl.evaluation.results import read_rows
+from explore_rl.rollout.knowledge import digest
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.storage import read_records
 from tests.support import train
@@ -139,3 +140,10 @@ def test_an_interrupted_evaluation_continues(cli, failing, tmp_path, monkeypatch
     assert cli(*arguments, f"--out={out}") == expected
     assert 0 < kept.count("\n") == journal.read_text().count('"kept"') < 18 == journal.read_text().count("\n")
     assert "another budget" in cli.refusal(*arguments, "--budget=6", f"--out={out}")
+
+
+def test_a_teacher_gains_from_its_own_notes_and_not_from_anothers(cli):
+    arguments = ("eval", "scripted:teacher", TEST, "--mode=explore-then-act", "--max-turns=8", "--mismatched")
+    metrics = cli(*arguments, "--limit=60")["metrics"]
+    assert metrics["gain"]["low"] > 0.1 and metrics["gain_over_mismatched"]["low"] > 0.1
+    assert "two instances" in cli.refusal(*arguments, "--limit=1")

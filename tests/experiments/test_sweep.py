@@ -21,8 +21,15 @@ from tests.support import SMALL_RECIPE, run_command, same_weights
 
 def test_a_sweep_shares_its_warm_start_survives_a_failed_cell_and_resumes(warm, tmp_path, capfd, cli):
     out, first, second = (tmp_path / "sweep" / name for name in ("", "mix=1-0_seed=0", "mix=1-1_seed=0"))
-    arguments = ["sweep", SMALL_RECIPE, f"model={warm}", "mix=1:0,1:1", "warm_start.steps=2", "eval.knowledge=digest"]
-    arguments += ["--equal=task-updates", f"--out={out}"]
+    arguments = [
+        "sweep",
+        SMALL_RECIPE,
+        f"model={warm}",
+        "mix=1:0,1:1",
+        "warm_start.steps=2",
+        "rollout.knowledge=digest",
+    ]
+    arguments += ["save_every=1", "--equal=task-updates", f"--out={out}"]
     with sole_writer(first):
         assert run_command(*arguments, "--json") == 1
     partial = json.loads(capfd.readouterr().out)
@@ -37,19 +44,22 @@ def test_a_sweep_shares_its_warm_start_survives_a_failed_cell_and_resumes(warm, 
     assert rows[1]["tokens"] == sum(row["tokens"] for row in RunFolder(second).metrics())
     assert all(rows[0][name]["low"] is not None for name in ("ECC", "direct", "Explore-then-Act", "gain"))
     assert "Compared at equal task updates" in (out / "report.html").read_text()
+    cheapest, cut = cli(*arguments, "--equal=tokens")["tables"]["Results on alfworld generated-valid"]
+    following = RunFolder(second).metrics()[cut["steps"]]["tokens"]
+    assert cheapest == rows[0] and cut["tokens"] <= cheapest["tokens"] < cut["tokens"] + following
 
 
 def test_a_mistake_in_any_cell_is_refused_before_the_first_trains(tmp_path):
     with pytest.raises(InputError, match="at least one update"):
-        plan_sweep("quickstart", ["mix=1:0,0:0"], tmp_path / "sweep", False, None)
+        plan_sweep("quickstart", ["mix=1:0,0:0"], tmp_path / "sweep")
     assert not (tmp_path / "sweep").exists()
 
 
-@given(st.integers(1, 9), st.integers(0, 9), st.integers(0, 60))
-def test_exploration_on_top_leaves_the_task_updates_equal(task, explore, updates):
-    mix = Mix(task=task, explore=explore)
+@given(st.integers(1, 9), st.integers(0, 9), st.integers(0, 2), st.integers(0, 60))
+def test_exploration_on_top_leaves_the_task_updates_equal(task, explore, informed, updates):
+    mix = Mix(task=task, explore=explore, informed=informed)
     kinds = [kind_of(mix, step + 1)[0] for step in range(steps_for_task_updates(mix, updates))]
-    assert kinds.count("task") == updates
+    assert len(kinds) - kinds.count("explore") == updates
 
 
 def test_commas_inside_a_value_do_not_split_it():

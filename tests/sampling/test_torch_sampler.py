@@ -35,7 +35,7 @@ def test_nothing_cached_outlives_the_weights(warm):
     recipe, model = small_recipe(warm), stock_model(warm)
     policy = torch_policy(recipe)
     stale = play_step(recipe, policy)
-    shake(model)
+    shake(model, 0.1)
     policy.sampler.load_weights(model)
     assert gap(model, play_step(recipe, policy)) < 1e-5 and gap(model, stale) > 0.3
 

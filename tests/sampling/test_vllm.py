@@ -21,6 +21,7 @@ from explore_rl.run_folder import RunFolder
 from explore_rl.sampling.vllm_server import VllmServerSampler
 from explore_rl.training.learner import load_trainable
 from tests.faulty_proxy import FaultyProxy
+from tests.processes import launch
 from tests.reference import CPU, gap, jobs_of, play_step, policy_on, shake, small_recipe, stock_model
 from tests.support import free_port, train, train_arguments
 
@@ -30,10 +31,18 @@ LARGE_UPDATES = ("steps=3", "optimizer.learning_rate=2e-3", "rollout.groups=3", 
 
 # Every step plays the same prompts, so that a cache which outlived its weights would be hit.
 REPEATING_RUN = """
+import os, psutil
+os.environ.pop("GLOO_SOCKET_IFNAME", None)
 from explore_rl.cli import main
 from explore_rl.training.schedule import Schedule
 jobs = Schedule.jobs
-Schedule.jobs = lambda self, step: jobs(self, 1)
+
+def first_jobs(self, step):
+    listening = {each.laddr.ip for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+    assert listening <= {"127.0.0.1", "::1"}, listening
+    return jobs(self, 1)
+
+Schedule.jobs = first_jobs
 main()
 """
 
@@ -115,6 +124,31 @@ def test_server_follows_large_updates_and_is_left_as_it_was(server, tmp_path):
     recipe = on_server(server)
     sampler = VllmServerSampler(recipe.sampler, tmp_path / "exchange")
     assert gap(stock_model(server.model), play_step(recipe, policy_on(sampler, recipe))) < AGREES
+
+
+def test_weights_that_a_killed_run_left_in_the_server_are_not_sampled(server, tmp_path):
+    recipe = on_server(server)
+    shake(killed := load_trainable(recipe, server.model, CPU))
+    VllmServerSampler(recipe.sampler, tmp_path / "exchange").load_weights(killed)
+    run = train(server.model, tmp_path / "run", f"sampler={{url: '{server.url}'}}", "lora={rank: 8}", "steps=1")
+    assert run.metrics()[0]["sampler_gap"] < AGREES
+
+
+def test_a_group_stays_on_one_of_several_servers(server, tmp_path):
+    recipe, asked = on_server(server), set()
+    sampler = VllmServerSampler(recipe.sampler.model_copy(update={"url": [server.url] * 2}), tmp_path)
+    complete = sampler._complete
+    sampler._complete = lambda to, request: asked.add((request.group, id(to))) or complete(to, request)
+    play_step(recipe, policy_on(sampler, recipe))
+    assert len(asked) == len({to for _, to in asked}) == recipe.rollout.groups
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("config", ["ddp", "fsdp2"])
+def test_each_of_two_ranks_keeps_its_own_engine_current(model, tmp_path, config):
+    arguments = train_arguments(model, tmp_path, "sampler.backend=vllm", *LARGE_UPDATES)
+    assert launch(config, arguments, "--num_processes=2", f"--main_process_port={free_port()}").wait(600) == 0
+    assert_sampler_followed(RunFolder(tmp_path))
 
 
 @pytest.mark.parametrize("lora", ["{rank: 8}", "null"])

@@ -142,7 +142,6 @@ def test_clipping_in_a_second_epoch_equals_trls(warm, episodes, tmp_path):
 def test_recomputing_activations_changes_no_gradient(warm, episodes, lora):
     def keep_at_most(tokens):
         def prepare(learner):
-            torch.manual_seed(0)
             shake(learner.model, 0.01)
             learner.scorer.max_tokens_kept = tokens
 

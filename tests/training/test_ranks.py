@@ -47,7 +47,7 @@ def test_two_nodes_make_the_update_of_one_process(warm, tmp_path):
     assert_same_updates(tmp_path / "two", train(warm, tmp_path / "one", *UNEVEN))
 
 
-@pytest.mark.parametrize("lora", ["null", pytest.param("{rank: 4}", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("lora", ["null", "{rank: 4}"])
 def test_fsdp2_saves_and_resumes_and_makes_the_update_of_one_process(warm, tmp_path, lora):
     settings = (*UNEVEN, f"lora={lora}")
     for steps in (1, 2):
@@ -68,3 +68,13 @@ def test_a_rank_that_dies_ends_the_run_and_one_process_can_finish_it(warm, tmp_p
     steps = f"steps={saved_steps(folder)[-1] + 1}"
     train(warm, folder, *settings, steps)
     assert_same_updates(folder, train(warm, tmp_path / "one", *settings, steps))
+
+
+@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=pytest.mark.exhaustive)])
+def test_terminating_the_launcher_saves_the_last_step(warm, tmp_path, ranks):
+    arguments = train_arguments(warm, tmp_path, "steps=1000", "save_every=1000")
+    launcher = two_ranks("ddp", arguments) if ranks == 2 else launch(None, arguments, "--num_processes=1")
+    wait_for(lambda: RunFolder(tmp_path).metrics() or launcher.poll() is not None)
+    launcher.terminate()
+    launcher.wait(60)
+    assert saved_steps(tmp_path) == [0, len(RunFolder(tmp_path).metrics())]

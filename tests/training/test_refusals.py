@@ -2,10 +2,15 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import pytest
+import torch
 from transformers import AutoModelForCausalLM, Qwen3Config
 
+from explore_envs import InputError
+from explore_rl.recipe_file import load_recipe
+from explore_rl.training import preflight
 from tests.support import train_arguments
 
 
@@ -59,3 +64,22 @@ def test_a_folder_of_other_files_is_left_alone(cli, tiny, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert "neither empty nor a run folder" in cli.refusal(*train_arguments(tiny, tmp_path))
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    "overrides, shards, message",
+    [
+        ([], 1, None),
+        (["lora=null"], 1, "sampler.gpu_memory=0.35"),
+        (["lora=null"], 8, None),
+        (["lora=null", "sampler.backend=torch", "loss.kl=0.1"], 1, "needs over 80 GB"),
+    ],
+)
+def test_what_fits_an_80_gb_gpu(monkeypatch, overrides, shards, message):
+    shape = {"hidden_size": 2560, "intermediate_size": 9728, "num_hidden_layers": 36, "num_key_value_heads": 8}
+    qwen3_4b = Qwen3Config(**shape, tie_word_embeddings=True)
+    monkeypatch.setattr(preflight, "device_bytes", lambda device: 85e9)
+    monkeypatch.setattr(preflight, "choose_backend", lambda settings, device: settings.backend.replace("auto", "vllm"))
+    recipe = load_recipe("interleave", ["precision=bf16", *overrides])
+    with pytest.raises(InputError, match=message) if message else nullcontext():
+        preflight._check_fits(recipe, qwen3_4b, torch.device("cuda"), shards)

@@ -13,8 +13,15 @@ from explore_rl.storage import sole_writer
 from tests.processes import start, wait_for
 from tests.support import same_weights, timeless, train, train_arguments
 
-# Everything that carries state: a warm start, two kinds, a reference, evaluations, and steps between snapshots.
-BUSY = ("mix=1:2", "loss.kl=0.05", "warm_start.steps=2", "eval={every: 3, limit: 2}", "save_every=2")
+# Everything that carries state: a warm start, reused explorations, a reference, evaluations, and unsaved steps.
+BUSY = (
+    "mix=1:1:1",
+    "rollout.knowledge=digest",
+    "loss.kl=0.05",
+    "warm_start.steps=2",
+    "eval={every: 3, limit: 2}",
+    "save_every=2",
+)
 
 
 def assert_same_run(run, expected):
@@ -74,7 +81,7 @@ def test_raising_steps_extends_a_run_and_other_changes_are_refused_by_name(warm,
     assert saved_steps(folder) == [0, 2, 3, 4, 5, 6]
     assert sorted(path.parent.name for path in folder.glob("*/optimizer.pt")) == ["checkpoint-5", "checkpoint-6"]
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    assert "mix ('1:2' there, '5:1' here)" in cli.refusal(*train_arguments(warm, folder, *BUSY, "steps=9", "mix=5:1"))
+    assert "mix ('1:1:1' there, '5:1' here)" in cli.refusal(*train_arguments(warm, folder, *BUSY, "steps=9", "mix=5:1"))
     assert "already at step 6" in cli.refusal(*train_arguments(warm, folder, *BUSY, "steps=5"))
     assert before == {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

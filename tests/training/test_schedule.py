@@ -71,7 +71,7 @@ def test_weights_hold_across_steps():
 
 def test_demonstrations_have_the_share_asked_for_whatever_the_mix():
     def shown(mix):
-        recipe = small_recipe("m", f"mix={mix}", "warm_start={steps: 4, episodes: 3, explore_share: 0.25}")
+        recipe = small_recipe("m", f"mix={mix}", "warm_start={steps: 4, episodes: 3, mix: '3:1'}")
         schedule = Schedule(recipe, [load_world("alfworld")])
         return [(job.kind, job.instance) for step in range(1, 5) for job in schedule.demonstrations(step)]
 

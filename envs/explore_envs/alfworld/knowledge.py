@@ -20,6 +20,17 @@ def destination(turn: Exchange) -> str | None:
     return view[1] if view else None
 
 
+def read_contents(digest: str) -> dict[str, list[str]]:
+    """What a digest says lies in each place that was looked into."""
+    contents: dict[str, list[str]] = {}
+    for title, _, names in (line.partition(": ") for line in digest.splitlines()):
+        if place := _NAME.match(title):
+            contents[place[0]] = _NAME.findall(names)
+        elif title == "Empty":
+            contents |= {empty: [] for empty in _NAME.findall(names)}
+    return contents
+
+
 class Knowledge:
     def __init__(self, opening: str) -> None:
         self.places: list[str] = _NAME.findall(opening)

@@ -1,7 +1,7 @@
 """The policy that a warm start imitates. Like a model, it has only the text: no valid actions, no hidden state."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from random import Random
 
 from explore_envs.alfworld.episode import AlfEpisode
@@ -15,8 +15,9 @@ _PUT_TASK = re.compile(r"(\w+) (?:a|some|(two)) (?:(clean|hot|cool) )?(\w+) (?:a
 
 
 class Teacher(Player):
-    def __init__(self, episode: AlfEpisode, rng: Random) -> None:
+    def __init__(self, episode: AlfEpisode, rng: Random, noted: Mapping[str, Sequence[str]] | None = None) -> None:
         super().__init__(episode)
+        self._noted = noted or {}
         self._task = episode.opening.partition(TASK_PREFIX)[2]
         self._put = episode.game.dialect.put  # the form that the instructions give
         self._rng = rng
@@ -48,12 +49,15 @@ class Teacher(Player):
             yield from self.do("open " + place)
 
     def _find(self, kind: str, ignore: str | None = None) -> Generator[str, None, tuple[str, str] | None]:
-        """Search, likely places first, until an object of this kind has been seen outside `ignore`."""
+        """Search, noted and likely places first, until an object of this kind has been seen outside `ignore`."""
+
+        def rank(place: str) -> tuple[bool, bool, bool]:
+            return kind not in map(kind_of, self._noted.get(place, ())), place in self._noted, is_unlikely(place)
 
         def is_unlikely(place: str) -> bool:
             return kind_of(place) not in LAMP_STANDS if kind in LAMPS else kind not in BELONGS.get(kind_of(place), ())
 
-        unsearched = (place for place in sorted(self._route, key=is_unlikely) if place not in self.known.contents)
+        unsearched = (place for place in sorted(self._route, key=rank) if place not in self.known.contents)
         while not (seen := [sighting for sighting in self.sightings([kind]) if sighting[1] != ignore]):
             if (place := next(unsearched, None)) is None:
                 return None

@@ -14,7 +14,7 @@ from explore_envs.alfworld.engine import Engine
 from explore_envs.alfworld.episode import AlfEpisode
 from explore_envs.alfworld.explorer import Explorer
 from explore_envs.alfworld.game import REFUSAL, Dialect, Game, kind_of
-from explore_envs.alfworld.knowledge import Knowledge, destination
+from explore_envs.alfworld.knowledge import Knowledge, destination, read_contents
 from explore_envs.alfworld.pddl import parse_problem, read_game
 from explore_envs.alfworld.perturbations import PERTURBATIONS
 from explore_envs.alfworld.solver import solve
@@ -102,6 +102,11 @@ class AlfWorld(World):
             case "solver":
                 return iter(solve(episode.game, [turn.action for turn in episode.turns]))
         raise unknown("reference policy", name, ["random", "explorer", "solver", "teacher"])
+
+    def informed_script(self, name: str, episode: Episode, rng: Random, digest: str) -> Script:
+        if name == "teacher" and isinstance(episode, AlfEpisode):
+            return Teacher(episode, rng, read_contents(digest)).play()
+        return self.script(name, episode, rng)
 
     def validation_split(self, train_split: str) -> str:
         plain, suffix = self._take_suffix(train_split)

@@ -1,0 +1,21 @@
+# One arm of the study. Its settings were fixed on valid_train. `steps` counts task updates in the study's sweep.
+model: runs/study/warm/checkpoint-0
+lora: null
+precision: fp32
+env: {name: alfworld, split: train, eval_split: valid_train}
+steps: 80
+optimizer: {learning_rate: 2e-4}
+rollout:
+  groups: 8
+  group_size: 8
+  max_turns: 12
+  explore_budget: 16
+  max_reply_tokens: 6
+  max_context: 1024
+  thought: false
+  knowledge: digest
+prompts: {task: "{opening}", explore: "explore {opening}", knowledge: "{prompt} notes {knowledge}", correction: ""}
+sampler: {backend: torch}
+eval: {every: 0, limit: null, mismatched: true}
+save_every: 2
+output_dir: runs/study/grpo

@@ -4,6 +4,6 @@ import sys
 from benchmarks.measuring import describe_machine
 
 print(describe_machine(), flush=True)
-for name in ("alfworld", "scienceworld", "step", "growth", "commands"):
+for name in ("alfworld", "scienceworld", "step", "sampler", "growth", "commands"):
     print(f"\npython -m benchmarks.{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

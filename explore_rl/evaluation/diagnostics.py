@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
+from operator import eq
 
 from explore_envs import World
 from explore_envs.stale import stale_share
@@ -21,7 +22,7 @@ def diagnose(world: World, trajectory: Trajectory) -> dict[str, float | None]:
     after_errors = [following.kind != "invalid" for turn, following in pairwise(turns) if turn.kind == "invalid"]
     return {
         "repeated_actions": share(len(exchanges) - len(set(exchanges))),
-        "loops": share(turns_in_loops([turn.action for turn in turns])),
+        "loops": share(turns_in_loops(exchanges)),
         "information_seeking": share(sum(turn.kind == "information" for turn in turns)),
         "error_recovery": sum(after_errors) / len(after_errors) if after_errors else None,
         "invalid_actions": share(sum(turn.kind == "invalid" for turn in turns)),
@@ -31,12 +32,12 @@ def diagnose(world: World, trajectory: Trajectory) -> dict[str, float | None]:
     }
 
 
-def turns_in_loops(actions: Sequence[str]) -> int:
-    """How many turns lie in a stretch where the same few actions come round at least three times."""
+def turns_in_loops(turns: Sequence[object]) -> int:
+    """How many turns lie in a stretch where the same few, with the same results, come round at least three times."""
     looping: set[int] = set()
     for period in range(1, LONGEST_LOOP + 1):
         start = 0
-        for repeats, stretch in groupby(map(str.__eq__, actions, actions[period:])):
+        for repeats, stretch in groupby(map(eq, turns, turns[period:])):
             length = len(list(stretch))
             if repeats and length >= (LAPS_OF_A_LOOP - 1) * period:
                 looping.update(range(start, start + length + period))

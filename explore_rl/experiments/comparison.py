@@ -18,8 +18,9 @@ def plan_comparison(
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     cells = []
     for choice in combinations(axes):
-        name = folder_name({key: value for key, value in choice.items() if len(axes[key]) > 1 or key == "policy"})
         policy = choice.pop("policy")
+        varied = {key: value for key, value in choice.items() if len(axes[key]) > 1}
+        name = folder_name({"policy": policy.replace("scripted:", "scripted-"), **varied})
         own = {key.removeprefix("env."): choice.pop(key) for key in axes if key.startswith("env.")}
         build(Agent, {}, as_overrides(choice))
         spec = load_world(env, **own).spec

@@ -28,6 +28,7 @@ def diagnosed(*exchanges, **fields):
         ("repeated_actions", [LOOK, ("look", "You are facing the bed 1.")], 0),
         ("loops", [LOOK, *[go("bed"), go("desk")] * 3, REFUSED], 6 / 8),
         ("loops", [go("bed"), go("desk")] * 2, 0),
+        ("loops", [("up", f"You are at (0, {y}).") for y in range(6)], 0),
         ("information_seeking", [LOOK, ("inventory", "You are not carrying anything."), go("bed"), REFUSED], 2 / 4),
         ("information_seeking", [("examine moon 1", "Nothing happens.")], 0),
         ("error_recovery", [REFUSED, REFUSED, go("bed"), REFUSED], 1 / 2),

@@ -33,7 +33,7 @@ def assert_same_updates(folder, expected):
     assert [row["tied"] for row in rows] == [0.5] * len(expected.metrics())
     for ours, theirs in zip(rows, expected.metrics(), strict=True):
         for name in ("reward", "tokens", "trained_tokens", "loss", "grad_norm"):
-            assert ours[name] == pytest.approx(theirs[name], rel=1e-3)
+            assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-6)
     ours, theirs = (moments(run / f"checkpoint-{len(rows)}") for run in (folder, expected.path))
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 

@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 Mode = Literal["direct", "explore", "explore-then-act"]
-KnowledgeSource = Literal["summary", "digest"]
+KnowledgeSource = Literal["summary", "digest", "excerpt"]
 Precision = Literal["auto", "bf16", "fp32"]
 Share = Annotated[float, Field(ge=0, le=1)]
 

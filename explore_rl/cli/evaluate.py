@@ -19,7 +19,7 @@ def command(
     seed: Annotated[int, typer.Option(help="Seeds the sample and the policy.")] = 0,
     samples: Annotated[int, typer.Option(help="Tries at each instance.")] = 1,
     temperature: Annotated[float | None, typer.Option(help="Default: the checkpoint's, or 0.4.")] = None,
-    knowledge: Annotated[str | None, typer.Option(help="summary (the policy's own) or digest (mechanical).")] = None,
+    knowledge: Annotated[str | None, typer.Option(help="summary, digest or excerpt.")] = None,
     mismatched: Annotated[bool, typer.Option("--mismatched", help="Also try another instance's knowledge.")] = False,
     base_url: Annotated[str | None, typer.Option(help="A chat API, such as http://127.0.0.1:8000/v1.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the results and trajectories.")] = None,

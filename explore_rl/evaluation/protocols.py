@@ -14,7 +14,7 @@ from explore_rl.evaluation.baselines import BASELINES, Baselines
 from explore_rl.evaluation.results import Result, behaviour_values, coverage_values, ecc_by_budget, make_row, summarise
 from explore_rl.recipe import KnowledgeSource, Mode, Recipe, Section
 from explore_rl.rollout.job import Job, Kind, turn_limit
-from explore_rl.rollout.knowledge import inform
+from explore_rl.rollout.knowledge import knowledge_for
 from explore_rl.rollout.loop import Play
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.seeds import derive_seed
@@ -111,19 +111,27 @@ def _explore_then_act(plan: Plan, jobs: Sequence[Job], play: Play) -> list[list[
     played = play([*explorations, *controls])
     tries = [[explored, control] for explored, control in zip(played[: len(jobs)], played[len(jobs) :], strict=True)]
     ready = [(job, episodes) for job, episodes in zip(jobs, tries, strict=True) if not episodes[0].lost]
-    informed = [inform(replace(job, max_turns=plan.max_turns), explored) for job, (explored, _) in ready]
-    mismatched = _mismatch(informed) if plan.mismatched else []
-    for (_, episodes), attempt in zip(cycle(ready), play([*informed, *mismatched]), strict=False):
+    scouted = [explored for _, (explored, _) in ready]
+    sources: dict[Kind, list[Trajectory]] = {"informed": scouted}
+    if plan.mismatched:
+        sources["mismatched"] = _from_other_instances(scouted)
+    attempts = [
+        replace(job, kind=kind, max_turns=plan.max_turns, knowledge=knowledge_for(job, explored, plan.knowledge))
+        for kind, own in sources.items()
+        for (job, _), explored in zip(ready, own, strict=True)
+    ]
+    for (_, episodes), attempt in zip(cycle(ready), play(attempts), strict=False):
         episodes.append(attempt)
     return tries
 
 
-def _mismatch(jobs: Sequence[Job]) -> list[Job]:
-    """Each job with the knowledge of one far down the list, since neighbours often share a scene."""
-    donors = [*jobs[len(jobs) // 2 :], *jobs[: len(jobs) // 2]]
-    if any(job.instance == donor.instance for job, donor in zip(jobs, donors, strict=True)):
+def _from_other_instances(explorations: list[Trajectory]) -> list[Trajectory]:
+    """For each exploration, one from far down the list, since neighbours often share a scene."""
+    half = len(explorations) // 2
+    others = explorations[half:] + explorations[:half]
+    if any(own.instance == other.instance for own, other in zip(explorations, others, strict=True)):
         raise InputError("Knowledge from another instance needs at least two instances.")
-    return [replace(job, kind="mismatched", knowledge=donor.knowledge) for job, donor in zip(jobs, donors, strict=True)]
+    return others
 
 
 def _is_lost(episodes: Sequence[Trajectory]) -> bool:

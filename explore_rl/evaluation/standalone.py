@@ -38,7 +38,7 @@ def evaluate_policy(
     trained = build(Recipe, manifest["recipe"]) if manifest else None
     agent = build(Agent, trained.model_dump(include={"rollout", "prompts"}) if trained else {}, overrides)
     given = {key: value for key, value in plan.items() if value is not None}
-    if policy.startswith(SCRIPTED) and given.setdefault("knowledge", "digest") != "digest":
+    if policy.startswith(SCRIPTED) and given.setdefault("knowledge", "digest") == "summary":
         raise InputError("A scripted policy cannot write a summary. Use --knowledge digest.")
     env = trained.env[0] if trained else Env()
     spec = given.pop("env", None)

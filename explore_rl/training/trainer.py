@@ -100,11 +100,11 @@ class Trainer:
     def _informed(self, jobs: Sequence[Job], step: int) -> list[Job]:
         """The jobs with knowledge from the policy's own exploration: that of an earlier step, where it can serve."""
         rollout, earlier = self.recipe.rollout, explored_in(self.recipe.mix, step)
-        if earlier and rollout.knowledge == "digest":  # no summary is written in a step that trains on every reply
+        if earlier and rollout.knowledge != "summary":  # no summary is written in a step that trains on every reply
             records = on_main(lambda: list(read_records(self.folder.trajectories(earlier))))
-            return inform_groups(jobs, map(Trajectory.from_json, records))
-        scouts = exploring_jobs(jobs, rollout.explore_budget, summarise=rollout.knowledge == "summary")
-        return inform_groups(jobs, (trajectory for _, trajectory in self._play(self.policy, scouts)))
+            return inform_groups(jobs, map(Trajectory.from_json, records), rollout.knowledge)
+        scouts = exploring_jobs(jobs, rollout.explore_budget, rollout.knowledge)
+        return inform_groups(jobs, (trajectory for _, trajectory in self._play(self.policy, scouts)), rollout.knowledge)
 
     def _play(self, policy: Policy, jobs: Sequence[Job]) -> list[tuple[Job, Trajectory]]:
         """The episodes that no outside error cut short. A broken one says nothing about the policy."""

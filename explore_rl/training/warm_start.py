@@ -20,15 +20,16 @@ RISING_SHARE, FALLING_SHARE = 0.03, 0.5  # of the steps, for the learning rate o
 def imitate(recipe: Recipe, schedule: Schedule, chat: ChatFormat, learner: Learner, play: PlayWith) -> Iterator[float]:
     """Yields each step's loss, and leaves the optimiser fresh for GRPO."""
     settings = recipe.warm_start
+    source = "digest" if recipe.rollout.knowledge == "summary" else recipe.rollout.knowledge  # a script writes none
     teacher = ScriptedPolicy(recipe.agent, settings.policy, chat)
     for step in range(1, settings.steps + 1):
         jobs = schedule.demonstrations(step)
         played = play(teacher, [job for job in jobs if job.kind != "informed"])
         if informed := [job for job in jobs if job.kind == "informed"]:
             scouted = play(
-                ScriptedPolicy(recipe.agent, settings.policy), exploring_jobs(informed, recipe.rollout.explore_budget)
+                ScriptedPolicy(recipe.agent, settings.policy), exploring_jobs(informed, recipe.rollout.explore_budget, source)
             )
-            played += play(teacher, inform_groups(informed, (trajectory for _, trajectory in scouted)))
+            played += play(teacher, inform_groups(informed, (trajectory for _, trajectory in scouted), source))
         episodes, rate = [each.tokens for _, each in played if each.tokens.sampled], recipe.warm_start_learning_rate
         if settings.from_scratch:
             episodes = [_every_token(tokens) for tokens in episodes]

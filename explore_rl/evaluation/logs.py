@@ -55,10 +55,12 @@ def score_log(path: Path) -> Json:
 def reference_runs(episodes: list[tuple[World, Trajectory]]) -> list[dict[str, Trajectory]]:
     """Each baseline exploring each episode's instance, for as many turns as that episode took."""
     longest: dict[tuple[World, str], int] = {}
+    seeds: dict[tuple[World, str], int] = {}
     for world, trajectory in episodes:
         key = world, trajectory.instance
         longest[key] = max(longest.get(key, 0), len(trajectory.turns))
-    jobs = [Job(world, name, "explore", turns, derive_seed(0, name, 0)) for (world, name), turns in longest.items()]
+        seeds[key] = derive_seed(trajectory.opening)  # not the id, which for a map file is wherever it lies
+    jobs = [Job(*key, "explore", turns, seeds[key]) for key, turns in longest.items()]
     played = {name: dict(zip(longest, Baselines().play(name, jobs), strict=True)) for name in BASELINES}
     return [
         {name: runs[world, trajectory.instance].within(len(trajectory.turns)) for name, runs in played.items()}

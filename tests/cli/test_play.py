@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from random import Random
@@ -98,3 +99,13 @@ assert not {{"torch", "transformers"}} & sys.modules.keys()
 @pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
 def test_help_gives_an_example(cli, command):
     assert f"Example: explore-rl {command}" in cli.text(command, "--help")
+
+
+def test_a_map_file_plays_the_same_wherever_it_lies(cli, tmp_path):
+    (tmp_path / "moves").write_text("right\n" * 6)
+    grid = {"map": ["....."] * 5, "start": [2, 2], "goal": "G", "nodes": {"G": {"at": [0, 0]}}}
+    played = []
+    for name in ("a.json", "b c.JSON", "é"):
+        (tmp_path / name).write_text(json.dumps(grid))
+        played.append(cli("play", "gridworld", tmp_path / name, "--actions", tmp_path / "moves"))
+    assert played == played[:1] * 3

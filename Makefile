@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist lo
 # The machine with the GPU may have no network, so `make gpu` installs nothing and uses the Python on PATH.
 PYTHON ?= python3
 
-.PHONY: quickstart test exhaustive lint benchmarks gpu
+.PHONY: quickstart test exhaustive lint benchmarks study gpu
 
 quickstart: $(VENV)/.installed
 	$(BIN)/explore-rl train quickstart
@@ -25,6 +25,9 @@ lint: $(VENV)/.installed-all
 
 benchmarks: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks
+
+study: $(VENV)/.installed
+	PATH="$(abspath $(BIN)):$$PATH" bash study/run.sh
 
 gpu:
 	PYTHONPATH=.:envs HF_HUB_OFFLINE=1 $(PYTHON) -m pytest tests/gpu -m gpu

@@ -75,7 +75,7 @@ def main() -> None:
                 own = {"env": world, "sampler": {"backend": sampler}, "output_dir": Path(scratch, "run")}
                 recipe = build(Recipe, shared | own, options.overrides)
                 episodes = compare_steps(recipe, options.micro_batches[0])
-                if (world, sampler) == (options.worlds[0], "torch"):
+                if (world, sampler) == (options.worlds[0], options.samplers[0]):
                     compare_updates(recipe, episodes, options.micro_batches)
 
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from importlib import import_module
 from random import random
 from time import perf_counter
 from typing import Any
@@ -68,6 +70,11 @@ def _second_step(recipe: Recipe, rollout: Callable[[int, Any], Batch], micro_bat
     assert recipe.lora
     settings, device, ends = recipe.rollout, PartialState().device, []
     dtype = compute_dtype(recipe.precision, device)
+
+    if recipe.sampler.backend == "vllm":
+        # TRL has no setting for this. Left alone, vLLM narrows fp32, which is slow on a CPU without bf16.
+        engine: Any = import_module("trl.generation.vllm_generation")
+        engine.LLM = partial(engine.LLM, dtype=dtype, enforce_eager=device.type == "cpu")
 
     class Stopwatch(TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:

@@ -1,10 +1,10 @@
 # One arm of the study. Its settings were fixed on valid_train. `steps` counts task updates in the study's sweep.
-model: runs/study/warm/checkpoint-0
+model: runs/study/excerpts/checkpoint-0
 lora: null
 precision: fp32
 env: {name: alfworld, split: train, eval_split: valid_train}
-steps: 80
-optimizer: {learning_rate: 2e-4}
+steps: 40
+optimizer: {learning_rate: 5e-5}
 rollout:
   groups: 8
   group_size: 8
@@ -13,9 +13,9 @@ rollout:
   max_reply_tokens: 6
   max_context: 1024
   thought: false
-  knowledge: digest
+  knowledge: excerpt
 prompts: {task: "{opening}", explore: "explore {opening}", knowledge: "{prompt} notes {knowledge}", correction: ""}
 sampler: {backend: torch}
 eval: {every: 0, limit: null, mismatched: true}
-save_every: 2
+save_every: 1
 output_dir: runs/study/grpo

@@ -1,4 +1,4 @@
-# The warm start that every arm of the study begins from.
+# The first half of the warm start: random weights learn the world, the teacher, and whole digests.
 model: runs/study/blank
 lora: null
 precision: fp32

@@ -10,6 +10,7 @@ def command(
     folders: Annotated[list[Path], typer.Argument(exists=True, file_okay=False, help="Runs, sweeps or evaluations.")],
     out: Annotated[Path, typer.Option(dir_okay=False, help="The HTML file.")] = Path("report.html"),
     tables: Annotated[Path | None, typer.Option(file_okay=False, help="A folder for Markdown and CSV.")] = None,
+    against: Annotated[str | None, typer.Option(help="The row that differences are from, such as 5:1.")] = None,
     equal_tokens: Annotated[
         bool, typer.Option("--equal-tokens", help="Show each run's last evaluation within the cheapest run's tokens.")
     ] = False,
@@ -22,7 +23,7 @@ def command(
     from explore_rl.report.page import write_report
     from explore_rl.report.sources import find_subjects
 
-    shown = write_report(find_subjects(folders, equal_tokens), out, tables)
+    shown = write_report(find_subjects(folders, equal_tokens), out, tables, against)
     if as_json:
         print_json({"report": str(out), "tables": {table.title: table.records() for table in shown}})
     else:

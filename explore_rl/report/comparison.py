@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from explore_envs.errors import unknown
 from explore_rl.evaluation.baselines import CAVEAT
 from explore_rl.evaluation.intervals import Estimate
 from explore_rl.evaluation.results import Row, estimate_metric, paired_differences
@@ -44,10 +45,13 @@ class Arm:
         return estimate_metric(self.rows, metric)
 
 
-def arms_by_place(subjects: Sequence[Subject]) -> dict[str, list[Arm]]:
+def arms_by_place(subjects: Sequence[Subject], against: str | None = None) -> dict[str, list[Arm]]:
+    """The others are compared with the first: `against`, or else the one with the least exploration."""
+    arms = by_arm(subjects)
+    if against and against not in arms:
+        raise unknown("row to compare against", against, arms)
     places: dict[str, list[Arm]] = {}
-    # Task-only training comes first, since the others are compared with it.
-    for name, own in sorted(by_arm(subjects).items(), key=lambda arm: _exploration_share(arm[1][0])):
+    for name, own in sorted(arms.items(), key=lambda arm: (arm[0] != against, _exploration_share(arm[1][0]))):
         by_seed: dict[int, list[Evaluation]] = defaultdict(list)
         for subject in own:
             by_seed[subject.seed] += subject.evaluations
@@ -120,11 +124,18 @@ def _paired(place: str, arms: Sequence[Arm]) -> Table:
     first, *others = arms
     rows = []
     for arm in others:
-        differences = paired_differences(arm.rows, first.rows)
+        differences = paired_differences(_under_seeds(arm, first), _under_seeds(first, arm))
         rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in PAIRED)])
     note = "Paired by seed and instance. A difference whose interval holds 0 is not established."
     title = f"Differences from {first.name} on {place}"
     return _without_empty_columns(title, [_heading(arms), *PAIRED.values()], rows, note)
+
+
+def _under_seeds(arm: Arm, other: Arm) -> list[Row]:
+    """A policy that was evaluated on its own has no seed, so it stands beside each of the other's."""
+    if any(subject.run for subject in arm.subjects):
+        return arm.rows
+    return [row._replace(seed=seed) for seed in {each.seed for each in other.rows} for row in arm.rows]
 
 
 def _cost(arm: Arm) -> list[int | None]:

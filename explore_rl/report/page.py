@@ -15,11 +15,13 @@ from explore_rl.report.viewer import viewer_data
 from explore_rl.storage import write_text
 
 
-def write_report(subjects: Sequence[Subject], out: Path, tables_folder: Path | None = None) -> list[Table]:
+def write_report(
+    subjects: Sequence[Subject], out: Path, tables_folder: Path | None = None, against: str | None = None
+) -> list[Table]:
     """Write the page, and each table as Markdown and CSV if given a folder. Returns the tables."""
     colours = plots.assign_colours(subjects)
     sections: dict[str, list[Table | str | None]] = {}
-    for place, arms in arms_by_place(subjects).items():
+    for place, arms in arms_by_place(subjects, against).items():
         main, *others = outcome_tables(place, arms)
         figures = [draw(arms, colours) for draw in (plots.ecc_against_budget, plots.success_against_errors)]
         sections[place] = [main, plots.ablation(arms, colours), *others, *figures, diagnostics_table(place, arms)]

@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
 
@@ -66,6 +67,13 @@ def _describe(outcomes: Sequence[Outcome]) -> Json:
         "tokens": sum(trajectory.total_tokens for trajectory in trajectories),
         "endings": dict(Counter(trajectory.ending for trajectory in trajectories)),
     }
+
+
+def status_line(rows: Sequence[Json], steps: int) -> str:
+    """It says what is left, because `accelerate launch` pipes stderr, and a pipe gets no progress bar."""
+    row, left = rows[-1], timedelta(seconds=round(fmean(each["seconds"] for each in rows) * (steps - len(rows))))
+    figures = "  ".join(f"{name} {row[name]:.3f}" for name in ("reward", "ecc", "invalid_actions", "tied"))
+    return f"step {row['step']}/{steps}  {row['kind']:8}  {figures}  {row['seconds']:.1f} s  ({left} left)"
 
 
 def advice_on_ties(rows: Sequence[Json]) -> str | None:

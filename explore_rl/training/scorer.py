@@ -13,7 +13,7 @@ from explore_rl.training.packing import PackedBatch
 
 VOCABULARY_CHUNK = 8192
 ACTIVATION_SHARE_OF_MEMORY = 0.3
-CPU_BATCH_TOKENS = 1536  # larger ones fall out of the caches, and lose more than they gain by sharing prompts
+CPU_BATCH_TOKENS = 1280  # larger ones share more of their prompts, but on a CPU gain little for their memory
 GPU_BATCH_TOKENS = range(4096, 32768)
 
 

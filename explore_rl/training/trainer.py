@@ -18,7 +18,7 @@ from explore_rl.run_folder import UNTRAINED, RunFolder
 from explore_rl.storage import Json, read_records
 from explore_rl.training.advantages import group_advantages
 from explore_rl.training.learner import Learner
-from explore_rl.training.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes
+from explore_rl.training.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes, status_line
 from explore_rl.training.monitoring import Monitor, save_results
 from explore_rl.training.packing import Example
 from explore_rl.training.ranks import StopRequest, on_main, play_on_all_ranks
@@ -125,8 +125,7 @@ class Trainer:
         on_main(lambda: self.folder.log_step(row, records))
         self.rows.append(row)
         track(self.accelerator, row["step"], row["kind"], row)
-        figures = "  ".join(f"{name} {row[name]:.3f}" for name in ("reward", "ecc", "invalid_actions", "tied"))
-        self._say(f"step {row['step']}/{self.recipe.steps}  {row['kind']:7}  {figures}  {row['seconds']:.1f} s")
+        self._say(status_line(self.rows, self.recipe.steps))
         if advice := advice_on_ties(self.rows):
             self._say(advice)
 

@@ -27,7 +27,8 @@ def imitate(recipe: Recipe, schedule: Schedule, chat: ChatFormat, learner: Learn
         played = play(teacher, [job for job in jobs if job.kind != "informed"])
         if informed := [job for job in jobs if job.kind == "informed"]:
             scouted = play(
-                ScriptedPolicy(recipe.agent, settings.policy), exploring_jobs(informed, recipe.rollout.explore_budget, source)
+                ScriptedPolicy(recipe.agent, settings.policy),
+                exploring_jobs(informed, recipe.rollout.explore_budget, source),
             )
             played += play(teacher, inform_groups(informed, (trajectory for _, trajectory in scouted), source))
         episodes, rate = [each.tokens for _, each in played if each.tokens.sampled], recipe.warm_start_learning_rate

@@ -36,6 +36,12 @@ def test_policies_are_compared_in_pairs(cli, tmp_path):
     explorer, random = (summary["metrics"]["ecc"] for summary in summaries.values())
     assert row["ECC"]["mean"] == pytest.approx(random["mean"] - explorer["mean"]) and row["ECC"]["high"] < 0
     assert row["ECC"]["high"] - row["ECC"]["low"] < sum(each["high"] - each["low"] for each in (explorer, random))
+    against = ("report", tmp_path / "e", f"--out={tmp_path / 'report.html'}", "--against")
+    (flipped,) = cli(*against, "scripted:random")["tables"][
+        "Differences from scripted:random on alfworld generated-test"
+    ]
+    assert flipped["ECC"]["low"] == pytest.approx(-row["ECC"]["high"])
+    assert "Did you mean 'scripted:random'" in cli.refusal(*against, "scripted:randon")
 
 
 def test_a_folder_with_nothing_to_report_is_named(cli, tmp_path):

@@ -1,9 +1,15 @@
 """Task rollouts whose prompt holds knowledge from the policy's own exploration."""
 
+import re
+
 import pytest
 
 from explore_envs import load_world
-from explore_rl.rollout.knowledge import digest
+from explore_rl.recipe import Agent
+from explore_rl.rollout.job import Job
+from explore_rl.rollout.knowledge import digest, knowledge_for
+from explore_rl.rollout.loop import play
+from explore_rl.rollout.policies import ScriptedPolicy
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.storage import read_records
 from explore_rl.training import trainer
@@ -19,8 +25,8 @@ def played(run, step):
 @pytest.fixture
 def batches(monkeypatch):
     """The trajectories of each call to the rollout loop."""
-    seen, play = [], trainer.play_on_all_ranks
-    monkeypatch.setattr(trainer, "play_on_all_ranks", lambda *given: seen.append(play(*given)) or seen[-1])
+    seen, real = [], trainer.play_on_all_ranks
+    monkeypatch.setattr(trainer, "play_on_all_ranks", lambda *given: seen.append(real(*given)) or seen[-1])
     return seen
 
 
@@ -38,6 +44,15 @@ def test_summaries_are_written_apart_from_what_is_trained(warm, tmp_path, batche
     run = train(warm, tmp_path, "mix=0:1:1", "rollout.max_summary_tokens=8")
     assert not any(each.summary for each in played(run, 1))
     assert [each.knowledge for each in played(run, 2)] == [scout.summary for scout in batches[1] for _ in range(4)]
+
+
+def test_an_excerpt_is_the_lines_of_the_digest_that_name_something_of_the_goal():
+    job = Job(WORLD, "generated-test/0", "explore", 100, 0)
+    (explored,) = play(ScriptedPolicy(Agent(), "explorer"), [job])
+    wanted = re.search(r"put (?:a|some) (\w+)", WORLD.start(job.instance).observation)[1]
+    lines = [line for line in digest(WORLD, explored).splitlines() if f" {wanted} " in line]
+    assert knowledge_for(job, explored, "excerpt").splitlines() == lines != []
+    assert len(lines) < len(knowledge_for(job, explored, "digest").splitlines())
 
 
 def test_a_warm_start_can_show_how_to_use_notes(tiny, tmp_path, batches):

@@ -15,7 +15,7 @@ from benchmarks import our_step, trl_step
 from benchmarks.measuring import apart, show
 from explore_rl.api import train
 from explore_rl.models.export import export_model
-from explore_rl.recipe import Recipe
+from explore_rl.recipe import Recipe, Sampling
 from explore_rl.recipe_file import build
 from explore_rl.seeds import derive_seed
 from explore_rl.storage import Json
@@ -50,6 +50,7 @@ def compare_steps(recipe: Recipe, micro_batch: int) -> list[Example]:
 
 
 def compare_updates(recipe: Recipe, episodes: list[Example], micro_batches: list[int]) -> None:
+    recipe = recipe.model_copy(update={"sampler": Sampling(backend="torch")})  # so that TRL starts no engine
     records: list[Json] = [{"trainer": "ours", **apart(our_step.update_alone, recipe, episodes)}]
     for size in micro_batches:
         records.append({"trainer": f"TRL, {size} a pass", **apart(trl_step.update_alone, recipe, episodes, size)})

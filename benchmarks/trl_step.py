@@ -72,9 +72,11 @@ def _second_step(recipe: Recipe, rollout: Callable[[int, Any], Batch], micro_bat
     dtype = compute_dtype(recipe.precision, device)
 
     if recipe.sampler.backend == "vllm":
-        # TRL has no setting for this. Left alone, vLLM narrows fp32, which is slow on a CPU without bf16.
+        from explore_rl.sampling.vllm_sampler import ON_A_CPU
+
+        # TRL has no way to pass our settings. Left alone, vLLM narrows fp32, which is slow on a CPU without bf16.
         engine: Any = import_module("trl.generation.vllm_generation")
-        engine.LLM = partial(engine.LLM, dtype=dtype, enforce_eager=device.type == "cpu")
+        engine.LLM = partial(engine.LLM, dtype=dtype, **(ON_A_CPU if device.type == "cpu" else {}))
 
     class Stopwatch(TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:

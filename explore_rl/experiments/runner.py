@@ -1,5 +1,6 @@
 """Runs cells side by side, one on each GPU. A cell that fails does not stop the rest."""
 
+import json
 import os
 import shutil
 import signal
@@ -49,7 +50,10 @@ def run_cells(cells: Sequence[Cell], parallel: int | None = None) -> dict[str, s
         environment, name = places.get(), cell.folder.name
         try:
             notify(f"{name}: running, with its output in {cell.log}")
-            if all(children.run(command, environment, cell.log) for command in cell.commands):
+            # Only a process's end frees all that vLLM or a GPU held.
+            apart = gpus or "vllm" in str(cell.commands)
+            batches = [[command] for command in cell.commands] if apart else [cell.commands]
+            if all(children.run(batch, environment, cell.log) for batch in batches):
                 notify(f"{name}: done")
             else:
                 with cell.log.open(encoding="utf-8", errors="replace") as log:
@@ -74,12 +78,12 @@ class _Children:
         self._lock, self._stopping = Lock(), False
         self._started: list[subprocess.Popen[bytes]] = []
 
-    def run(self, command: Sequence[str], environment: dict[str, str], log: Path) -> bool:
+    def run(self, commands: Sequence[Sequence[str]], environment: dict[str, str], log: Path) -> bool:
         log.parent.mkdir(parents=True, exist_ok=True)
         with self._lock, log.open("ab") as output:
             if self._stopping:
                 return False
-            program = [sys.executable, "-m", "explore_rl", *command]
+            program = [sys.executable, "-m", "explore_rl.cli.batch", json.dumps(commands)]
             child = subprocess.Popen(program, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
             self._started.append(child)
         return child.wait() == 0

@@ -17,6 +17,9 @@ from explore_rl.recipe import Sampling
 from explore_rl.sampling.engine import EngineSampler
 from explore_rl.sampling.sampler import Completion, Request
 
+# Only whole blocks are cached, so each turn computes the last part of one again. On a CPU the default is 128 tokens.
+ON_A_CPU: dict[str, Any] = {"block_size": 32, "enforce_eager": True}
+
 
 def _refresh_head(model: Any) -> None:
     """vLLM's CPU kernels keep a packed copy of each matrix, and a reload misses that of a tied output layer."""
@@ -44,7 +47,7 @@ class VllmSampler(EngineSampler):
             gpu_memory_utilization=settings.gpu_memory,
             enable_prefix_caching=True,
             enable_sleep_mode=self._sleeps,
-            enforce_eager=not on_gpu,
+            **({} if on_gpu else ON_A_CPU),
             logprobs_mode="processed_logprobs",
             generation_config="vllm",  # a model's own defaults would truncate the distribution
         )

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 from random import Random
 from time import perf_counter
+from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, ContinuousBatchingConfig, GenerationConfig
@@ -52,7 +53,7 @@ def theirs(source: str) -> float:
                 history += tokens(episode * TURNS + turn, OBSERVATION)
                 manager.add_request(list(history), request_id=f"{turn}-{episode}")
             for _ in histories:
-                result = manager.get_result()
+                result: Any = manager.get_result()
                 histories[int(result.request_id.partition("-")[2])] += result.generated_tokens
         return perf_counter() - start
 

@@ -31,7 +31,7 @@ def test_a_pages_examples_run_and_its_links_resolve(page, cli, tiny, tmp_path, m
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / (target or page.name)
         assert linked.exists(), target
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower(), anchor
+        assert not anchor or f"#-{anchor}\n" in linked.read_text().lower().replace(" ", "-"), anchor
     if not find_spec(NEEDS.get(page.name, "sys")):
         pytest.skip(f"needs {NEEDS[page.name]}")
     monkeypatch.chdir(tmp_path)

@@ -131,5 +131,5 @@ def test_a_file_that_is_no_recipe_is_refused(tmp_path, content, message):
 
 def test_the_manual_describes_every_key_and_recipe():
     manual = (ROOT / "docs" / "recipes.md").read_text()
-    keys = {key.replace(".0.", ".").removesuffix(".0") for key, _ in flatten(resolve(Recipe(model="m")))}
+    keys = {re.sub(r"\.\d", "", key) for key, _ in flatten(resolve(Recipe(model="m")))}
     assert [name for name in [*keys, "log_with", "sampler.url", *NAMES] if f"`{name}`" not in manual] == []

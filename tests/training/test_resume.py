@@ -41,7 +41,7 @@ def logged_steps(folder):
 @pytest.mark.parametrize("lora", ["null", "{rank: 4}"])
 @pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.exhaustive)])
 def test_a_run_killed_at_random_moments_ends_bit_for_bit_the_same(warm, tmp_path, kills, lora):
-    rng, folder, settings = Random(kills), tmp_path / "killed", (*BUSY, f"lora={lora}", f"steps={3 * kills}")
+    rng, folder, settings = Random(kills), tmp_path / "killed", (*BUSY, f"lora={lora}", f"steps={2 * kills + 8}")
     expected = train(warm, tmp_path / "alone", *settings)
     pace, cut_saves = expected.metrics()[-1]["seconds"], 0
     for kill in range(kills):

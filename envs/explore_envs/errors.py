@@ -1,5 +1,7 @@
 """The two failures that callers tell apart: the user's mistake and a broken simulator."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,5 +23,13 @@ def unknown(what: str, given: str, known: Iterable[str]) -> InputError:
 
 
 def missing_extra(what: str, extra: str) -> InputError:
-    """The error for a feature whose optional dependencies are not installed."""
-    return InputError(f'{what} needs the {extra} extra. In the project folder, run: pip install ".[{extra}]"')
+    """The error for a feature whose optional dependencies are not installed.
+
+    It names them one by one, since after an install from a wheel or a URL there is no project folder to point pip at.
+    """
+    from importlib.metadata import distributions
+
+    listed = [line.partition(";") for own in distributions(name="explore-rl") for line in own.requires or []]
+    needed = [requirement.strip() for requirement, _, marker in listed if extra in re.findall(r"\w+", marker)]
+    command = shlex.join(["pip", "install", *dict.fromkeys(needed or [f".[{extra}]"])])
+    return InputError(f"{what} needs the {extra} extra. Run: {command}")

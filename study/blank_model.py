@@ -52,12 +52,19 @@ def build_model(tokenizer: PreTrainedTokenizerFast) -> Qwen3ForCausalLM:
     shape |= {"num_attention_heads": 4, "num_key_value_heads": 4}
     ends = {"bos_token_id": None, "eos_token_id": tokenizer.eos_token_id}
     settings = {"vocab_size": len(tokenizer), "tie_word_embeddings": True, "initializer_range": 0.04}
+    settings |= {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}}  # leaves more of a head to content
     model = Qwen3ForCausalLM(Qwen3Config.from_dict(shape | ends | settings))
     # "apple 2" starts near "apple" and "apple 1", so that rare numbers are understood too.
     embeddings, first_of_kind = model.model.embed_tokens.weight.data, dict[str, torch.Tensor]()
     for token, index in sorted(tokenizer.get_vocab().items()):
         kind = first_of_kind.setdefault(token.split()[0], embeddings[index].clone())
         embeddings[index] = 0.8 * kind + 0.6 * embeddings[index]
+    # Heads start out attending to like tokens and copying them. Otherwise the model never learns, in the time it
+    # has, to notice the goal's object in a list.
+    for attention in (layer.self_attn for layer in model.model.layers):
+        value = torch.nn.init.orthogonal_(attention.v_proj.weight.data, gain=0.45)
+        attention.o_proj.weight.data.copy_(0.5 * value.T)
+        attention.k_proj.weight.data.add_(attention.q_proj.weight.data).mul_(0.7)
     return model
 
 

@@ -7,7 +7,7 @@ from explore_rl.rollout.chat_format import ChatFormat
 from explore_rl.rollout.job import Job
 from explore_rl.rollout.knowledge import exploring_jobs, inform_groups
 from explore_rl.rollout.policies import Policy, ScriptedPolicy
-from explore_rl.rollout.trajectory import Tokens, Trajectory
+from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.training.learner import Learner
 from explore_rl.training.packing import Example
 from explore_rl.training.schedule import Schedule
@@ -31,17 +31,12 @@ def imitate(recipe: Recipe, schedule: Schedule, chat: ChatFormat, learner: Learn
                 exploring_jobs(informed, recipe.rollout.explore_budget, source),
             )
             played += play(teacher, inform_groups(informed, (trajectory for _, trajectory in scouted), source))
-        episodes, rate = [each.tokens for _, each in played if each.tokens.sampled], recipe.warm_start_learning_rate
-        if settings.from_scratch:
-            episodes = [_every_token(tokens) for tokens in episodes]
-            rate *= (
-                min(step / RISING_SHARE, settings.steps, (settings.steps - step + 1) / FALLING_SHARE) / settings.steps
-            )
-        learner.set_learning_rate(rate)
-        yield learner.imitate([Example(tokens) for tokens in episodes])
+        share = _rise_and_fall(step, settings.steps) if settings.from_scratch else 1.0
+        learner.set_learning_rate(share * recipe.warm_start_learning_rate)
+        yield learner.imitate([Example(each.tokens) for _, each in played if each.tokens.sampled])
     learner.optimizer.state.clear()
     learner.set_learning_rate(recipe.learning_rate)
 
 
-def _every_token(tokens: Tokens) -> Tokens:
-    return Tokens(tokens.ids, list(range(1, len(tokens.ids))), [0.0] * (len(tokens.ids) - 1))
+def _rise_and_fall(step: int, steps: int) -> float:
+    return min(step / RISING_SHARE, steps, (steps - step + 1) / FALLING_SHARE) / steps

@@ -36,7 +36,8 @@ def base_of(source: str) -> str:
 
 def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if precision == "auto":
-        native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        on_gpu = device.type == "cuda"
+        native = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu.get_capabilities().get("avx512_bf16")
         precision = "bf16" if native else "fp32"
     return torch.bfloat16 if precision == "bf16" else torch.float32
 
@@ -89,7 +90,7 @@ def check_plain_attention(config: Any, max_context: int) -> None:
         layers - {"full_attention", "sliding_attention"}
         or getattr(text, "attn_logit_softcapping", None)
         or not (model.is_backend_compatible() and model._supports_sdpa)
-        or model._is_stateful
+        or any(isinstance(module, torch.nn.Conv1d) for module in model.modules())  # as recurrent layers have
     ):
         raise InputError(f"{config.name_or_path} ({config.model_type}) needs more than plain causal attention.")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from explore_envs import World
 from explore_rl.evaluation.baselines import Baselines
-from explore_rl.evaluation.protocols import choose_instances, evaluate, held_out_plan
+from explore_rl.evaluation.plan import choose_instances, held_out_plan
+from explore_rl.evaluation.protocols import evaluate
 from explore_rl.evaluation.results import Result
 from explore_rl.recipe import Recipe
 from explore_rl.rollout.loop import Play

@@ -25,7 +25,8 @@ class Scorer(nn.Module):
         self._no_split_modules = base._no_split_modules  # tells FSDP what a layer is
         self._softcap = getattr(base.config, "final_logit_softcapping", None)
         self._logit_scale = _measure_logit_scale(base, self._softcap)
-        base.gradient_checkpointing_enable({"use_reentrant": False})
+        # transformers is renaming this, and vLLM holds it to a version that has only the old name.
+        getattr(base, "activation_checkpointing_enable", base.gradient_checkpointing_enable)({"use_reentrant": False})
         base.disable_input_require_grads()  # so that the backward pass stops at the lowest trained layer
         self._layers = [layer for layer in base.modules() if isinstance(layer, GradientCheckpointingLayer)]
         room = ACTIVATION_SHARE_OF_MEMORY * device_bytes(base.device)

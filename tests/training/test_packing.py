@@ -88,6 +88,7 @@ def test_other_model_families_pack_too(tmp_path, family, settings):
         ("gemma2", {}, "plain causal attention"),
         ("gpt_oss", {"sliding_window": 4096}, "plain causal attention"),
         ("qwen3_next", {"num_hidden_layers": 4}, "plain causal attention"),
+        ("recurrent_gemma", {"num_hidden_layers": 3}, "plain causal attention"),
     ],
 )
 def test_a_model_that_packing_would_get_wrong_is_refused(family, settings, cause):

@@ -11,6 +11,7 @@ from explore_rl.rollout.trajectory import Trajectory
 LONGEST_LOOP = 5
 LAPS_OF_A_LOOP = 3
 DIAGNOSTICS = ("repeated_actions", "loops", "information_seeking", "error_recovery", "invalid_actions", "gave_up")
+COMPARED_DIAGNOSTICS = ("repeated_actions", "loops", "error_recovery")  # those that the paper says exploring improves
 
 
 def diagnose(world: World, trajectory: Trajectory) -> dict[str, float | None]:

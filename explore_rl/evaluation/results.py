@@ -17,6 +17,8 @@ from explore_rl.storage import Json, read_records, write_record, write_records
 RESULTS, ROWS, TRAJECTORIES = "results.json", "rows.jsonl", "trajectories.jsonl"
 CURVE_POINTS = 10
 
+Values = Mapping[str, float | None]  # by metric; None where one does not apply
+
 
 class Row(NamedTuple):
     """One try at one instance. In Explore-then-Act its values span three episodes, which pairs the comparisons."""
@@ -47,20 +49,20 @@ def read_rows(folder: Path) -> list[Row]:
     return [Row(**record) for record in read_records(folder / ROWS)]
 
 
-def make_row(world: World, trajectory: Trajectory, values: Mapping[str, float | None]) -> Row:
+def make_row(world: World, trajectory: Trajectory, values: Values) -> Row:
     instance, task_type = trajectory.instance, world.task_type(trajectory.instance)
     known = {name: value for name, value in values.items() if value is not None}
     stratum = task_type if world.balances_task_types else ""
     return Row(instance, trajectory.member, task_type, world.cluster(instance), stratum, known, {})
 
 
-def coverage_values(trajectory: Trajectory, references: Mapping[str, Trajectory]) -> dict[str, float]:
+def coverage_values(trajectory: Trajectory, references: Mapping[str, Trajectory]) -> Values:
     by_kind = {f"ecc_{kind}": share for kind, share in trajectory.ecc_by_kind().items()}
     beside = {f"ecc_{name}": played.ecc for name, played in references.items() if not played.lost}
     return {"ecc": trajectory.ecc, **by_kind, **beside}
 
 
-def behaviour_values(world: World, trajectory: Trajectory) -> dict[str, float | None]:
+def behaviour_values(world: World, trajectory: Trajectory) -> Values:
     cost = {"turns": len(trajectory.turns), "tokens": trajectory.total_tokens}
     return {**cost, "context_full": float(trajectory.ending == "context_full"), **diagnose(world, trajectory)}
 

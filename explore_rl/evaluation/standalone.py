@@ -13,7 +13,8 @@ from explore_envs import InputError, World, load_world
 from explore_rl.checkpoint_folder import read_manifest, resolve_policy
 from explore_rl.evaluation.baselines import Baselines
 from explore_rl.evaluation.journal import Journal
-from explore_rl.evaluation.protocols import Plan, choose_instances, evaluate
+from explore_rl.evaluation.plan import Plan, choose_instances
+from explore_rl.evaluation.protocols import evaluate
 from explore_rl.evaluation.results import Result
 from explore_rl.recipe import Agent, Env, Recipe, check_url
 from explore_rl.recipe_file import build

@@ -34,6 +34,11 @@ def as_overrides(choice: Mapping[str, str]) -> list[str]:
     return [f"{key}={value}" for key, value in choice.items()]
 
 
+def as_flags(options: Mapping[str, object]) -> list[str]:
+    given = {key.replace("_", "-"): value for key, value in options.items() if value is not None and value is not False}
+    return [f"--{key}" if value is True else f"--{key}={value}" for key, value in given.items()]
+
+
 def folder_name(choice: Mapping[str, str]) -> str:
     """Readable, safe on any file system, and different for different choices."""
     name = re.sub(r"(?<=\d):(?=\d)", "-", "_".join(as_overrides(choice)))  # a mix

@@ -9,9 +9,9 @@ from typing import Literal
 
 from explore_envs import InputError, load_world
 from explore_rl.checkpoint_folder import checkpoint_path, saved_steps
-from explore_rl.evaluation.protocols import Plan, choose_instances, held_out_plan
+from explore_rl.evaluation.plan import Plan, choose_instances, held_out_plan
 from explore_rl.evaluation.results import RESULTS
-from explore_rl.experiments.grid import as_overrides, combinations, folder_name, parse_axes
+from explore_rl.experiments.grid import as_flags, as_overrides, combinations, folder_name, parse_axes
 from explore_rl.experiments.runner import Cell, run_cells
 from explore_rl.recipe import Mix, Recipe
 from explore_rl.recipe_file import load_recipe
@@ -39,10 +39,8 @@ class SweptRun:
         recipe, commands = self.recipe, []
         sampling = [f"sampler={json.dumps(recipe.sampler.model_dump())}", f"precision={recipe.precision}"]
         for name, plan in self.plans.items():
-            given = {key.replace("_", "-"): value for key, value in plan.model_dump(exclude_none=True).items()}
-            options = ["--mismatched"] * given.pop("mismatched") + [f"--{key}={value}" for key, value in given.items()]
-            out = f"--out={self.folder.final_evaluations(step) / name}"
-            commands.append(["eval", str(checkpoint_path(recipe.output_dir, step)), *sampling, *options, out])
+            flags = as_flags(plan.model_dump() | {"out": self.folder.final_evaluations(step) / name})
+            commands.append(["eval", str(checkpoint_path(recipe.output_dir, step)), *sampling, *flags])
         return commands
 
 
@@ -102,8 +100,7 @@ def _plans(recipe: Recipe, splits: Sequence[str]) -> dict[str, Plan]:
         with closing(load_world(env.name, **env.options)) as world:
             monitored = held_out_plan(recipe, index, world, "explore-then-act")
             for split in splits or [monitored.split]:
-                plan = plans[folder_name({f"{index}-{env.name}": split})] = monitored.model_copy(
-                    update={"split": split}
-                )
+                plan = monitored.model_copy(update={"split": split})
                 choose_instances(world, plan)
+                plans[folder_name({f"{index}-{env.name}": split})] = plan
     return plans

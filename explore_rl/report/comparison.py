@@ -1,13 +1,14 @@
 """The tables that set arms side by side: the ablation, paired differences, and diagnostics."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from explore_envs.errors import unknown
 from explore_rl.evaluation.baselines import CAVEAT
+from explore_rl.evaluation.diagnostics import COMPARED_DIAGNOSTICS
 from explore_rl.evaluation.intervals import Estimate
 from explore_rl.evaluation.results import Row, estimate_metric, paired_differences
 from explore_rl.recipe import Mix
@@ -15,7 +16,8 @@ from explore_rl.report.sources import BEHAVIOUR, Evaluation, Subject, by_arm, he
 from explore_rl.report.tables import Table
 
 COMPARED = {"ecc": "ECC", "success_direct": "direct", "success_informed": "Explore-then-Act"}
-PAIRED = COMPARED | {"repeated_actions": "repeated actions", "loops": "loops", "error_recovery": "error recovery"}
+PAIRED = COMPARED | {"gain": "gain"} | {name: name.replace("_", " ") for name in COMPARED_DIAGNOSTICS}
+PAIRED_DIRECT = {f"{name}_direct": PAIRED[name] for name in COMPARED_DIAGNOSTICS}
 HEADLINES = COMPARED | {"gain": "gain", "success_extended": "direct, same turns"}
 CONTROLS = {
     "gain": "over direct",
@@ -74,8 +76,13 @@ def comparison_tables(subjects: Sequence[Subject]) -> list[Table]:
 
 
 def outcome_tables(place: str, arms: Sequence[Arm]) -> list[Table]:
-    controls = [_controls(place, arms)] if any(arm.estimate("gain") for arm in arms) else []
-    return [_ablation(place, arms), *controls, *([_paired(place, arms)] if len(arms) > 1 else [])]
+    tables = [
+        _ablation(place, arms),
+        _controls(place, arms),
+        _paired("Differences", PAIRED, place, arms),
+        _paired("Differences in direct attempts", PAIRED_DIRECT, place, arms),
+    ]
+    return [table for table in tables if len(table.columns) > 1]
 
 
 def diagnostics_table(place: str, arms: Sequence[Arm]) -> Table:
@@ -115,20 +122,20 @@ def _ablation(place: str, arms: Sequence[Arm]) -> Table:
 
 
 def _controls(place: str, arms: Sequence[Arm]) -> Table:
-    rows = [[arm.name, *map(arm.estimate, CONTROLS)] for arm in arms]
+    rows = [[arm.name, *map(arm.estimate, CONTROLS)] for arm in arms if arm.estimate("gain")]
     note = "Paired gains in success, and what an episode costs with and without exploring first."
     return _without_empty_columns(f"Explore-then-Act on {place}", [_heading(arms), *CONTROLS.values()], rows, note)
 
 
-def _paired(place: str, arms: Sequence[Arm]) -> Table:
+def _paired(name: str, metrics: Mapping[str, str], place: str, arms: Sequence[Arm]) -> Table:
     first, *others = arms
     rows = []
     for arm in others:
         differences = paired_differences(_under_seeds(arm, first), _under_seeds(first, arm))
-        rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in PAIRED)])
+        rows.append([arm.name, *(estimate_metric(differences, metric, "difference") for metric in metrics)])
     note = "Paired by seed and instance. A difference whose interval holds 0 is not established."
-    title = f"Differences from {first.name} on {place}"
-    return _without_empty_columns(title, [_heading(arms), *PAIRED.values()], rows, note)
+    title = f"{name} from {first.name} on {place}"
+    return _without_empty_columns(title, [_heading(arms), *metrics.values()], rows, note)
 
 
 def _under_seeds(arm: Arm, other: Arm) -> list[Row]:

@@ -7,7 +7,8 @@ import pytest
 
 from explore_envs import SimulatorError, load_world
 from explore_envs.alfworld.episode import AlfEpisode
-from explore_rl.evaluation.protocols import Plan, choose_instances
+from explore_rl.evaluation.diagnostics import COMPARED_DIAGNOSTICS
+from explore_rl.evaluation.plan import Plan, choose_instances
 from explore_rl.evaluation.results import read_rows
 from explore_rl.rollout.knowledge import digest
 from explore_rl.rollout.trajectory import Trajectory
@@ -53,6 +54,8 @@ def test_explore_then_acts_controls_equal_separate_direct_evaluations(cli, tmp_p
     direct, extended = (means(cli(*arguments, f"--max-turns={turns}")) for turns in (8, 23))
     assert both["success_direct"] == direct["success"] < extended["success"] == both["success_extended"]
     assert (both["turns_direct"], both["turns_extended"]) == (direct["turns"], extended["turns"])
+    assert all(both.get(f"{name}_direct") == direct.get(name) for name in COMPARED_DIAGNOSTICS)
+    assert both["repeated_actions_direct"] != both["repeated_actions"]
     assert both["gain_over_extended"] == pytest.approx(both["success"] - extended["success"])
     for explored, informed in zip(saved(tmp_path / "e", "explore"), saved(tmp_path / "e", "informed"), strict=True):
         assert informed.opening == WORLD.start(informed.instance).observation

@@ -1,0 +1,71 @@
+"""Explore with no goal, reset the world, and act with what was learned, beside the controls for that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from explore_envs import InputError, World
+from explore_rl.evaluation.diagnostics import COMPARED_DIAGNOSTICS, diagnose
+from explore_rl.evaluation.plan import Plan
+from explore_rl.evaluation.results import Values, behaviour_values
+from explore_rl.rollout.job import Job, Kind
+from explore_rl.rollout.knowledge import knowledge_for
+from explore_rl.rollout.loop import Play
+from explore_rl.rollout.trajectory import Trajectory
+
+
+def explore_then_act(plan: Plan, jobs: Sequence[Job], play: Play) -> list[list[Trajectory]]:
+    """For each job: the exploration, the control, and each attempt with knowledge, all in fresh worlds."""
+    explorations = [replace(job, summarise=plan.knowledge == "summary") for job in jobs]
+    # One rollout is both controls, since its first `max_turns` turns are plain direct execution.
+    controls = [replace(job, kind="task", max_turns=plan.max_turns + plan.budget) for job in jobs]
+    played = play([*explorations, *controls])
+    tries = [[explored, control] for explored, control in zip(played[: len(jobs)], played[len(jobs) :], strict=True)]
+
+    scouted = {index: explored for index, (explored, _) in enumerate(tries) if not explored.lost}
+    sources: dict[Kind, dict[int, Trajectory]] = {"informed": scouted}
+    if plan.mismatched:
+        sources["mismatched"] = dict(zip(scouted, _from_other_instances(list(scouted.values())), strict=True))
+
+    def attempt(job: Job, kind: Kind, explored: Trajectory) -> Job:
+        return replace(job, kind=kind, max_turns=plan.max_turns, knowledge=knowledge_for(job, explored, plan.knowledge))
+
+    attempts = {(index, kind): attempt(jobs[index], kind, own[index]) for kind, own in sources.items() for index in own}
+    for (index, _), trajectory in zip(attempts, play(list(attempts.values())), strict=True):
+        tries[index].append(trajectory)
+    return tries
+
+
+def compare_attempts(world: World, plan: Plan, episodes: Sequence[Trajectory], coverage: Values) -> Values:
+    explored, extended, informed, *mismatched = episodes
+    direct = extended.within(plan.max_turns)
+    without_notes = diagnose(world, direct)
+    return {
+        "success": float(informed.won),
+        "score": informed.score,
+        "success_direct": float(direct.won),
+        "success_extended": float(extended.won),
+        "gain": informed.won - direct.won,
+        "gain_over_extended": informed.won - extended.won,
+        "gain_over_mismatched": informed.won - mismatched[0].won if mismatched else None,
+        "score_direct": direct.score,
+        "score_gain": informed.score - direct.score,
+        **coverage,
+        **behaviour_values(world, informed),
+        **{f"{name}_direct": without_notes[name] for name in COMPARED_DIAGNOSTICS},
+        "turns": len(explored.turns) + len(informed.turns),
+        "tokens": explored.total_tokens + informed.total_tokens,
+        "turns_direct": len(direct.turns),
+        "tokens_direct": direct.total_tokens,
+        "turns_extended": len(extended.turns),
+        "tokens_extended": extended.total_tokens,
+        "summary_missing": float(not explored.summary) if plan.knowledge == "summary" else None,
+    }
+
+
+def _from_other_instances(explorations: list[Trajectory]) -> list[Trajectory]:
+    """For each exploration, one from far down the list, since neighbours often share a scene."""
+    half = len(explorations) // 2
+    others = explorations[half:] + explorations[:half]
+    if any(own.instance == other.instance for own, other in zip(explorations, others, strict=True)):
+        raise InputError("Knowledge from another instance needs at least two instances.")
+    return others

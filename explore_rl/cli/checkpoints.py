@@ -2,13 +2,15 @@ from contextlib import closing
 from dataclasses import asdict
 
 from explore_envs import load_world
-from explore_rl.cli.output import EnvArgument, JsonFlag, print_json, print_table
+from explore_rl.cli import options
+from explore_rl.cli.output import print_json, print_table
 from explore_rl.report.tables import Table
 
 
-def command(env: EnvArgument, instance: str, as_json: JsonFlag = False) -> None:
+def command(env: options.EnvArgument, instance: options.InstanceArgument, as_json: options.JsonFlag = False) -> None:
     """List the checkpoints that ECC counts in an instance.
 
+    \b
     Example: explore-rl checkpoints alfworld generated-test/17
     """
     with closing(load_world(env)) as world:

@@ -5,16 +5,18 @@ import typer
 
 from explore_envs import InputError
 from explore_rl.checkpoint_folder import read_manifest, resolve_policy
-from explore_rl.cli.output import JsonFlag, print_json, stdout_reserved
+from explore_rl.cli import options
+from explore_rl.cli.output import show, stdout_reserved
 
 
 def command(
     checkpoint: Annotated[str, typer.Argument(help="A checkpoint folder, or a run folder for its latest.")],
     out: Annotated[Path | None, typer.Option(help="A new folder. Default: CHECKPOINT-merged.")] = None,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
-    """Write a checkpoint as a plain transformers model, with any adapter merged in.
+    """Write a checkpoint as a plain transformers model. Any adapter is merged in.
 
+    \b
     Example: explore-rl export runs/quickstart --out my-model
     """
     source = Path(resolve_policy(checkpoint))
@@ -27,4 +29,4 @@ def command(
         from explore_rl.models.export import export_model
 
         export_model(source, target)
-    print_json({"model": str(target)}) if as_json else print(f"Wrote {target}")
+    show({"model": str(target)}, f"Wrote {target}", as_json)

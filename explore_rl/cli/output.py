@@ -3,18 +3,15 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Annotated
+from pathlib import Path
 
 import typer
 
+from explore_rl.report.result_tables import result_tables
 from explore_rl.report.tables import Table
 from explore_rl.storage import Json
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Dotted overrides.")]
-EnvArgument = Annotated[str, typer.Argument(help="A world, with any options: alfworld or gridworld,names=semantic.")]
 
 
 @contextmanager
@@ -50,3 +47,39 @@ def print_table(table: Table) -> None:
     for row in table.text_rows():
         shown.add_row(*row)
     console.print(table.title, shown, table.note, sep="\n")
+
+
+def show(result: Json, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(text)
+
+
+def show_evaluation(summary: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(summary)
+    else:
+        for table in result_tables(summary):
+            print_table(table)
+
+
+def show_cells(folders: Sequence[Path], failures: dict[str, str], as_json: bool, equal_tokens: bool = False) -> None:
+    from explore_rl.report.comparison import comparison_tables
+    from explore_rl.report.page import write_report
+    from explore_rl.report.sources import find_subjects
+
+    finished = [folder for folder in folders if folder.name not in failures]
+    subjects = find_subjects(finished, equal_tokens)
+    tables, page = comparison_tables(subjects), folders[0].parent / f"report{'-equal-tokens' * equal_tokens}.html"
+    if subjects:
+        write_report(subjects, page)
+    if as_json:
+        shown = {table.title: table.records() for table in tables}
+        print_json({"out": str(page.parent), "done": len(finished), "failed": failures, "tables": shown})
+    else:
+        for table in tables:
+            print_table(table)
+        lines = [f"Failed, and left out: {name}. {cause}" for name, cause in failures.items()]
+        print(*lines, f"Report: {page}" if subjects else "", sep="\n")
+    raise typer.Exit(1 if failures else 0)

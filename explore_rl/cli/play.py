@@ -7,18 +7,20 @@ from typing import Annotated
 import typer
 
 from explore_envs import Episode, load_world
-from explore_rl.cli.output import EnvArgument, JsonFlag, print_json
+from explore_rl.cli import options
+from explore_rl.cli.output import print_json
 
 
 def command(
-    env: EnvArgument,
-    instance: str,
+    env: options.EnvArgument,
+    instance: options.InstanceArgument,
     explore: Annotated[bool, typer.Option("--explore", help="Play with no goal.")] = False,
     actions: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Replay an action a line.")] = None,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
-    """Play an instance by hand (? lists the valid actions, done ends), or replay a file of actions.
+    """Play an instance by hand, or replay a file of actions. Type ? for the valid actions, and done to end.
 
+    \b
     Example: explore-rl play alfworld generated-test/17 --explore
     """
     from explore_rl.evaluation.replay import replay

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from explore_rl.cli.output import JsonFlag, print_json
+from explore_rl.cli import options
+from explore_rl.cli.output import show
 
 
 def command(
@@ -14,17 +15,15 @@ def command(
     equal_tokens: Annotated[
         bool, typer.Option("--equal-tokens", help="Show each run's last evaluation within the cheapest run's tokens.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
-    """Write one HTML file, which works offline, about runs and evaluations.
+    """Write one HTML file about runs and evaluations. It works offline.
 
+    \b
     Example: explore-rl report runs/interleave-sweep --tables tables
     """
     from explore_rl.report.page import write_report
     from explore_rl.report.sources import find_subjects
 
     shown = write_report(find_subjects(folders, equal_tokens), out, tables, against)
-    if as_json:
-        print_json({"report": str(out), "tables": {table.title: table.records() for table in shown}})
-    else:
-        print(f"Wrote {out}")
+    show({"report": str(out), "tables": {table.title: table.records() for table in shown}}, f"Wrote {out}", as_json)

@@ -1,20 +1,21 @@
 import os
-from typing import Annotated
 
 import typer
 
-from explore_rl.cli.output import JsonFlag, Overrides, print_json, print_table, stdout_reserved
+from explore_rl.cli import options
+from explore_rl.cli.output import print_json, print_table, stdout_reserved
 from explore_rl.console import notify
 from explore_rl.errors import Stopped
 
 
 def command(
-    recipe: Annotated[str, typer.Argument(help="A YAML file, or the name of a bundled recipe.")],
-    overrides: Overrides = None,
-    as_json: JsonFlag = False,
+    recipe: options.RecipeArgument,
+    overrides: options.Overrides = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Train a recipe. The same command again resumes it.
 
+    \b
     Example: explore-rl train quickstart mix=1:1 output_dir=runs/even
     """
     from explore_rl.api import train

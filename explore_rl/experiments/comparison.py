@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from explore_envs import load_world
-from explore_rl.experiments.grid import as_overrides, combinations, folder_name, parse_axes
+from explore_rl.experiments.grid import as_flags, as_overrides, combinations, folder_name, parse_axes
 from explore_rl.experiments.runner import Cell
 from explore_rl.recipe import Agent
 from explore_rl.recipe_file import build
@@ -15,7 +15,6 @@ def plan_comparison(
 ) -> list[Cell]:
     """`env.*` keys are the world's options, other keys are `eval`'s overrides, and `options` are its flags."""
     axes = parse_axes([f"policy={policies}", *arguments])
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     cells = []
     for choice in combinations(axes):
         policy = choice.pop("policy")
@@ -24,6 +23,6 @@ def plan_comparison(
         own = {key.removeprefix("env."): choice.pop(key) for key in axes if key.startswith("env.")}
         build(Agent, {}, as_overrides(choice))
         spec = load_world(env, **own).spec
-        command = ["eval", policy, *as_overrides(choice), f"--env={spec}", *flags, f"--out={out / name}"]
+        command = ["eval", policy, *as_overrides(choice), *as_flags({**options, "env": spec, "out": out / name})]
         cells.append(Cell(out / name, [command]))
     return cells

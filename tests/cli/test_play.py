@@ -98,7 +98,8 @@ assert not {{"torch", "transformers"}} & sys.modules.keys()
 
 @pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
 def test_help_gives_an_example(cli, command):
-    assert f"Example: explore-rl {command}" in cli.text(command, "--help")
+    example = cli.text(command, "--help").partition("Example: ")[2].partition("\n\n")[0]
+    assert example.startswith(f"explore-rl {command}") and "\n" not in example
 
 
 def test_a_map_file_plays_the_same_wherever_it_lies(cli, tmp_path):

@@ -47,7 +47,8 @@ class Trainer:
         jobs = self.schedule.jobs(step)
         kind = jobs[0].kind
         with clock.phase("rollout"):
-            played = self._play(self.policy, self._informed(jobs, step) if kind == "informed" else jobs)
+            told, scouting_tokens = self._informed(jobs, step) if kind == "informed" else (jobs, 0)
+            played = self._play(self.policy, told)
         rewards = [reward(settings, job.world, trajectory) for job, trajectory in played]
         advantages = group_advantages(rewards, [job.group for job, _ in played])
         # On the reward, a weight would cancel in the group's normalisation.
@@ -62,6 +63,7 @@ class Trainer:
             if update:
                 self.policy.sampler.load_weights(self.learner.model)
         row = {"step": step, "kind": kind, **describe_outcomes(outcomes), "lost": len(jobs) - len(played)}
+        row["tokens"] += scouting_tokens
         return row | {"trained_tokens": 0} | update | clock.read(), outcomes
 
     def run(self) -> None:
@@ -97,14 +99,15 @@ class Trainer:
                         self._say(f"warm start {step}/{settings.steps}  loss {loss:.3f}")
         self._save(0)
 
-    def _informed(self, jobs: Sequence[Job], step: int) -> list[Job]:
-        """The jobs with knowledge from the policy's own exploration: that of an earlier step, where it can serve."""
+    def _informed(self, jobs: Sequence[Job], step: int) -> tuple[list[Job], int]:
+        """The jobs with knowledge from the policy's own exploration, and the tokens spent on exploring for them."""
         rollout, earlier = self.recipe.rollout, explored_in(self.recipe.mix, step)
         if earlier and rollout.knowledge != "summary":  # no summary is written in a step that trains on every reply
             records = on_main(lambda: list(read_records(self.folder.trajectories(earlier))))
-            return inform_groups(jobs, map(Trajectory.from_json, records), rollout.knowledge)
+            return inform_groups(jobs, map(Trajectory.from_json, records), rollout.knowledge), 0
         scouts = exploring_jobs(jobs, rollout.explore_budget, rollout.knowledge)
-        return inform_groups(jobs, (trajectory for _, trajectory in self._play(self.policy, scouts)), rollout.knowledge)
+        scouted = [trajectory for _, trajectory in self._play(self.policy, scouts)]
+        return inform_groups(jobs, scouted, rollout.knowledge), sum(each.total_tokens for each in scouted)
 
     def _play(self, policy: Policy, jobs: Sequence[Job]) -> list[tuple[Job, Trajectory]]:
         """The episodes that no outside error cut short. A broken one says nothing about the policy."""

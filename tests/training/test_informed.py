@@ -34,6 +34,8 @@ def test_an_informed_step_reuses_the_cycles_explorations_and_scouts_when_they_ru
     run = train(warm, tmp_path, "mix={task: 1, informed: 2, explore: 1}", "steps=4", "rollout.knowledge=digest")
     assert [row["kind"] for row in run.metrics()] == ["task", "explore", "informed", "informed"]
     assert [len(batch) for batch in batches] == [8, 8, 8, 2, 8]
+    spent = [sum(each.total_tokens for each in batch) for batch in batches]
+    assert [row["tokens"] for row in run.metrics()] == [*spent[:3], spent[3] + spent[4]]
     for explorations, attempts in [(played(run, 2)[::4], played(run, 3)), (batches[3], played(run, 4))]:
         for attempt in attempts:
             explored = explorations[attempt.group]

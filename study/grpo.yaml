@@ -3,13 +3,13 @@ model: runs/study/excerpts/checkpoint-0
 lora: null
 precision: fp32
 env: {name: alfworld, split: train, eval_split: valid_train}
-steps: 40
-optimizer: {learning_rate: 5e-5}
+steps: 60
+optimizer: {learning_rate: 1e-4}
 rollout:
   groups: 8
   group_size: 8
   max_turns: 12
-  explore_budget: 16
+  explore_budget: 30
   max_reply_tokens: 6
   max_context: 1024
   thought: false
@@ -17,5 +17,5 @@ rollout:
 prompts: {task: "{opening}", explore: "explore {opening}", knowledge: "{prompt} notes {knowledge}", correction: ""}
 sampler: {backend: torch}
 eval: {every: 0, limit: null, mismatched: true}
-save_every: 1
+save_every: 2
 output_dir: runs/study/grpo

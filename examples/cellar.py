@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from explore_envs import Checkpoint, Episode, Exchange, Step, World
-from explore_envs.errors import unknown
 from explore_envs.world import TurnKind
 
 CONTAINERS = ["barrel", "basket", "chest", "crate", "jar", "sack"]
 THINGS = ["apple", "candle", "coin", "key", "map", "rope", "spoon"]
-SEEDS = {"train": range(100, 1000), "test": range(100)}
+SEEDS = {"train": range(200, 1000), "valid": range(100, 200), "test": range(100)}
 REFUSAL = "You cannot do that."  # never the agent's own words: they would earn ECC
 
 
@@ -37,8 +36,7 @@ class Search(Episode):
             self.observation = f"The {name} holds the {self.within_reach}."
         else:
             self.observation = f"You take the {name}."
-        won = self.observation == f"You take the {self.goal}."
-        return Step(self.observation, won=won, done=won, score=float(won))
+        return Step(self.observation, won=self.observation == f"You take the {self.goal}.")
 
 
 class Cellar(World):
@@ -47,12 +45,7 @@ class Cellar(World):
     default_turns = 8
 
     def instances(self, split: str) -> Sequence[str]:
-        if split not in SEEDS:
-            raise unknown("split", split, SEEDS)
-        return [str(seed) for seed in SEEDS[split]]
-
-    def validation_split(self, train_split: str) -> str:
-        return "test"
+        return [str(seed) for seed in SEEDS.get(split, ())]
 
     def start(self, instance: str, explore: bool = False) -> Episode:
         return Search(instance, explore)

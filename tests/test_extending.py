@@ -10,7 +10,7 @@ from statistics import fmean
 import pytest
 
 from examples import cellar
-from explore_envs import Checkpoint, InputError, Step, cover, load_world
+from explore_envs import Checkpoint, InputError, Step, World, cover, load_world
 from explore_envs.conformance import check_world
 from explore_rl.api import evaluate, train
 from tests.support import ROOT, SMALL_RECIPE, train_arguments
@@ -57,6 +57,26 @@ class Winning(cellar.Search):
         super().__init__(instance, explore=False)
 
 
+class Forgetting(cellar.Search):
+    def step(self, action):
+        opening, step = self.observation, super().step(action)
+        self.observation = opening
+        return step
+
+
+class Nameless(World):
+    instances = start = checkpoints = classify = None
+
+
+class Bare(cellar.Cellar):
+    script = World.script
+
+
+class Barren(cellar.Cellar):
+    def checkpoints(self, instance):
+        return []
+
+
 class Faulty(cellar.Cellar):
     def __init__(self, episode="", checkpoint=""):
         self._episode, self._checkpoint = globals().get(episode, cellar.Search), checkpoint
@@ -78,6 +98,7 @@ class Faulty(cellar.Cellar):
         ("episode=Drifting", "two episodes differ"),
         ("episode=Hashing", "Another process"),
         ("episode=Winning", "exploration episode was won"),
+        ("episode=Forgetting", "not the latest text"),
         ("checkpoint=unreachable", "does not reach"),
         ("checkpoint=loose", "Match names whole"),
         ("checkpoint=goal", "the goal's text earns"),
@@ -100,7 +121,7 @@ def test_a_world_and_a_reward_in_the_working_directory_are_trained_evaluated_and
     assert row["reward"] < row["ecc"]
     result = evaluate("run", mode="explore-then-act", knowledge="digest", limit=4, out="after")
     assert result.summary["settings"]["env"] == "my_world:Cellar" and "gain" in result.summary["metrics"]
-    assert "Results on my_world:Cellar test" in cli("report", "run", "after")["tables"]
+    assert "Results on my_world:Cellar valid" in cli("report", "run", "after")["tables"]
 
 
 def test_a_world_installed_by_entry_point(tmp_path, monkeypatch):
@@ -115,11 +136,36 @@ def test_a_world_installed_by_entry_point(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "spec, message",
-    [("nowhere:World", "Cannot import"), ("os:getcwd", "not a subclass"), ("explore_envs:World", "must define")],
+    [
+        ("nowhere:World", "Cannot import"),
+        ("os:getcwd", "not a subclass"),
+        ("my_world.py", "module:Class"),
+        ("explore_envs:World", "must define checkpoints"),
+        ("tests.test_extending:Nameless", "must define splits, instructions"),
+    ],
 )
 def test_an_import_path_that_is_no_world_is_refused(spec, message):
     with pytest.raises(InputError, match=message):
         load_world(spec)
+
+
+@pytest.mark.parametrize(
+    "world, message", [("Bare", "Bare.script has no reference policy 'explorer'"), ("Barren", "no checkpoints")]
+)
+def test_what_an_unfinished_world_lacks_is_named(cli, world, message):
+    assert message in cli.refusal("eval", "scripted:random", f"--env=tests.test_extending:{world}", "--limit=1")
+
+
+@pytest.mark.parametrize("written", [str, lambda pattern: [pattern]])
+def test_patterns_mean_the_same_however_they_are_written(written):
+    checkpoint = Checkpoint("object", "key", written("a key"), written("You see"), written("dark"))
+    assert checkpoint == Checkpoint("object", "key", ("a key",), ("You see",), ("dark",))
+    assert cover([checkpoint], ["You see a cake.", "You see a key."]).first_turns == [1]
+
+
+def test_a_win_ends_the_episode_with_a_score():
+    assert Step("", won=True) == Step("", won=True, done=True, score=1.0)
+    assert Step("", won=True, score=0.5).score == 0.5
 
 
 def test_a_reward_that_is_no_number_ends_the_run(tiny, tmp_path, cli):

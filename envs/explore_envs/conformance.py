@@ -29,6 +29,8 @@ def check_world(world: World, split: str | None = None, limit: int = 5, budget: 
     instances = world.instances(split)
     if not instances:
         return [f"The split {split} has no instances."]
+    if not all(isinstance(instance, str) for instance in instances):
+        return ["Instance ids must be strings."]
     tours: Tours = {}
     problems: list[str] = []
     for instance in Random(0).sample(instances, min(limit, len(instances))):
@@ -53,8 +55,11 @@ def _check_instance(world: World, instance: str, budget: int, tour: list[str]) -
             seen.append(step.observation)
             if step.done:
                 break
+        latest = episode.observation
     if not repeats:
         yield "two episodes differ after the same actions. Does `actions` change the world, or is state shared?"
+    if latest != seen[-1]:
+        yield "`observation` is not the latest text. Set it in `step`: reference policies read it."
     if wins:
         yield "an exploration episode was won."
     if missed := set(checkpoints) - _covered(checkpoints, seen):

@@ -27,6 +27,13 @@ class Checkpoint:
     requires: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        # Left as it is, ("text") without its comma would be a pattern for each letter, and nearly anything would match.
+        for field in ("patterns", "requires", "unless"):
+            given = getattr(self, field)
+            if not isinstance(given, tuple):
+                object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(given))
+
     def guards_allow(self, observation: str) -> bool:
         return all(_compiled(guard).search(observation) for guard in self.requires) and not any(
             _compiled(guard).search(observation) for guard in self.unless

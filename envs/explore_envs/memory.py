@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from explore_envs.world import Exchange, TurnKind
 
-ERRORS_SHOWN = 5
+REFUSALS_SHOWN = 5
 
 
 class Memory(Protocol):
@@ -18,6 +18,21 @@ class Memory(Protocol):
         """The digest of the world as it is now or, with `after_reset`, as it will be once it starts again."""
 
 
+class Refusals:
+    """The actions that were refused when last tried."""
+
+    def __init__(self) -> None:
+        self._actions: dict[str, None] = {}
+
+    def note(self, action: str, refused: bool) -> None:
+        self._actions.pop(action, None)
+        if refused:
+            self._actions[action] = None
+
+    def lines(self, separator: str = "; ") -> list[str]:
+        return [f"Did not work: {separator.join(list(self._actions)[-REFUSALS_SHOWN:])}"] if self._actions else []
+
+
 class ObservationMemory:
     """The digest for a world with none of its own: what each action showed, and the latest refusals."""
 
@@ -25,19 +40,15 @@ class ObservationMemory:
         self._classify = classify
         self._first: dict[str, str] = {}
         self._latest: dict[str, str] = {}
-        self._refused: dict[str, None] = {}
+        self._refusals = Refusals()
 
     def observe(self, turn: Exchange) -> None:
-        self._refused.pop(turn.action, None)
-        if self._classify(turn) == "invalid":
-            self._refused[turn.action] = None
-        else:
+        self._refusals.note(turn.action, refused := self._classify(turn) == "invalid")
+        if not refused:
             self._first.setdefault(turn.action, turn.observation)
             self._latest[turn.action] = turn.observation
 
     def text(self, after_reset: bool = False) -> str:
         shown = self._first if after_reset else self._latest
         lines = [f"{action}: {' '.join(observation.split())}" for action, observation in shown.items()]
-        if self._refused:
-            lines.append("Did not work: " + "; ".join(list(self._refused)[-ERRORS_SHOWN:]))
-        return "\n".join(lines)
+        return "\n".join(lines + self._refusals.lines())

@@ -35,7 +35,7 @@ def _world_class(name: str) -> type[World]:
 
         installed = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
         if name not in installed:
-            raise unknown("world", name, [*WORLDS, *installed])
+            raise unknown("world", name, [*WORLDS, *installed, "module:Class"])
         path = installed[name]
     found = import_object(path)
     if not (isinstance(found, type) and issubclass(found, World)):
@@ -58,5 +58,7 @@ def load_world(spec: str, /, **options: str) -> World:
     for key in options.keys() - known.keys():
         raise unknown(f"{name} option", key, known)
     world = world_class(**options)
+    if missing := [attribute for attribute in ("splits", "instructions") if not hasattr(world, attribute)]:
+        raise InputError(f"{name} must define {', '.join(missing)}.")
     world.spec = ",".join([name, *(f"{key}={value}" for key, value in sorted(options.items()))])
     return world

@@ -7,7 +7,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from explore_envs.coverage import Checkpoint
-from explore_envs.errors import unknown
+from explore_envs.errors import InputError
 from explore_envs.memory import Memory, ObservationMemory
 
 TurnKind = Literal["invalid", "information", "other"]
@@ -29,6 +29,12 @@ class Step:
     won: bool = False
     done: bool = False
     score: float = 0.0  # from 0 to 1
+
+    def __post_init__(self) -> None:
+        """A win ends the episode, and has the full score unless it is given another."""
+        if self.won:
+            object.__setattr__(self, "done", True)
+            object.__setattr__(self, "score", self.score or 1.0)
 
 
 class Episode(ABC):
@@ -78,7 +84,8 @@ class World(ABC):
     def script(self, name: str, episode: Episode, rng: Random) -> Script:
         """A reference policy: `random` here; `explorer`, `solver` and `teacher` in subclasses."""
         if name != "random":
-            raise unknown("reference policy", name, ["random"])
+            why = " Every ECC is reported beside that policy's." if name == "explorer" else ""
+            raise InputError(f"{type(self).__name__}.script has no reference policy {name!r}.{why}")
         return iter(lambda: rng.choice(episode.actions()), None)
 
     def informed_script(self, name: str, episode: Episode, rng: Random, digest: str) -> Script:
@@ -86,8 +93,8 @@ class World(ABC):
         return self.script(name, episode, rng)
 
     def validation_split(self, train_split: str) -> str:
-        """The split that training monitors by default: not a test split, where the world has another."""
-        return train_split
+        """The split that training monitors by default. It should not be the one that results are reported on."""
+        return next((split for split in ("valid", "validation", "dev") if split in self.splits), train_split)
 
     def task_type(self, instance: str) -> str:
         return "all"

@@ -31,4 +31,6 @@ def progress_table(run: RunFolder) -> Table:
             rows.append([place, "added by GRPO", *changes, None, None])
     columns = ["world", "model", "ECC", "success", *(f"{baseline} *" for baseline in BASELINES)]
     note = f"95% intervals; what GRPO added is paired by instance. * ECC at the same budget: {CAVEAT}."
-    return Table(f"Held-out results of {run.path}", columns, rows, note)
+    trained_on = {f"{env.name} {env.split}" for env in recipe.env}
+    title = "Results, on instances that were trained on," if trained_on & set(end) else "Held-out results"
+    return Table(f"{title} of {run.path}", columns, rows, note)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
-from explore_envs import Exchange, World, cover
+from explore_envs import Exchange, InputError, World, cover
 from explore_envs.world import TurnKind
 from explore_rl.rollout.job import Kind
 from explore_rl.storage import Json
@@ -92,6 +92,8 @@ class Trajectory:
 
     def mark_checkpoints(self, world: World) -> None:
         checkpoints = world.checkpoints(self.instance)
+        if not checkpoints:
+            raise InputError(f"{world.spec} has no checkpoints in {self.instance}, and ECC needs at least one.")
         coverage = cover(checkpoints, [self.opening, *(turn.observation for turn in self.turns)])
         self.checkpoints = [
             Mark(checkpoint.kind, checkpoint.name, MISSED if turn is None else turn)

@@ -32,5 +32,4 @@ class AlfEpisode(Episode):
     def step(self, action: str) -> Step:
         self.observation = self._simulator.step(action)
         self.turns.append(Exchange(action, self.observation))
-        won = not self._explore and self._simulator.won()
-        return Step(self.observation, won=won, done=won, score=float(won))
+        return Step(self.observation, won=not self._explore and self._simulator.won())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from explore_envs.alfworld.game import REFUSAL
-from explore_envs.memory import ERRORS_SHOWN
+from explore_envs.memory import Refusals
 from explore_envs.world import Exchange
 
 _NAME = re.compile(r"[a-z]+ \d+")
@@ -42,14 +42,12 @@ class Knowledge:
         self._first_contents: dict[str, list[str]] = {}
         self._doors: set[str] = set()
         self._handled: set[str] = set()
-        self._refused: dict[str, None] = {}
+        self._refusals = Refusals()
 
     def observe(self, turn: Exchange) -> None:
         action = " ".join(turn.action.split())[:_MAX_ERROR_CHARS]
-        self._refused.pop(action, None)
-        if turn.observation.strip() == REFUSAL:
-            self._refused[action] = None
-        elif view := _VIEW.search(turn.observation):
+        self._refusals.note(action, turn.observation.strip() == REFUSAL)
+        if view := _VIEW.search(turn.observation):
             self.at = destination(turn) or self.at
             self._see(view[1], is_door=view[2] is not None, listing=view[3])
         elif deed := _DEED.search(turn.observation):
@@ -73,9 +71,9 @@ class Knowledge:
             "You are at": [self.at] if self.at and not after_reset else [],
             "Holding": [self.held] if self.held and not after_reset else [],
             "Worked": list(self.worked.values()),
-            "Did not work": list(self._refused)[-ERRORS_SHOWN:],
         }
-        return "\n".join(f"{title}: {', '.join(items)}" for title, items in sections.items() if items)
+        lines = [f"{title}: {', '.join(items)}" for title, items in sections.items() if items]
+        return "\n".join(lines + self._refusals.lines(", "))
 
     def _see(self, place: str, is_door: bool, listing: str) -> None:
         if place not in self.places:

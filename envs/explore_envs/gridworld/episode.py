@@ -31,7 +31,7 @@ class GridEpisode(Episode):
         view = text.describe(walker.sight) if moved else f"{text.REFUSAL}\n{text.describe_place(walker.sight)}"
         if not self._explore:
             if grid.goal in walker.active:
-                self._ending = Step(f"{view}\n{text.WON}", won=True, done=True, score=1.0)
+                self._ending = Step(f"{view}\n{text.WON}", won=True)
             elif self._turns == grid.budget:
                 self._ending = Step(f"{view}\n{text.OUT_OF_TURNS}", done=True)
         step = self._ending or Step(view)

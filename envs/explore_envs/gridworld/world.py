@@ -68,9 +68,6 @@ class GridWorld(World):
     def script(self, name: str, episode: Episode, rng: Random) -> Script:
         return super().script(name, episode, rng) if name == "random" else seeker(name, episode, rng)
 
-    def validation_split(self, train_split: str) -> str:
-        return "valid"
-
     def task_type(self, instance: str) -> str:
         generated = _GENERATED.fullmatch(instance)
         return generated[1] if generated and generated[1] in PRESETS else "map file"

@@ -20,7 +20,7 @@ def cached(setup: Setup, extract: Callable[[], list[Checkpoint]]) -> list[Checkp
     path = root / _fingerprint() / (setup.simplifications or "plain") / f"{setup.task}-{setup.variation}.json"
     with suppress(OSError, ValueError, TypeError):  # a missing or damaged file is made again
         if rows := json.loads(path.read_bytes()):
-            return [Checkpoint(kind, name, *map(tuple, expressions)) for kind, name, *expressions in rows]
+            return [Checkpoint(*row) for row in rows]
     checkpoints = extract()
     with suppress(OSError):  # a cache that cannot be written only costs time
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from explore_envs.memory import ERRORS_SHOWN
+from explore_envs.memory import Refusals
 from explore_envs.scienceworld.text import MENU, arrival, classify, doors, viewed_room
 from explore_envs.world import Exchange
 
@@ -21,7 +21,7 @@ class RoomMemory:
         self._first_views: dict[str, str] = {}
         self._latest_views: dict[str, str] = {}
         self._findings: dict[str, str] = {}
-        self._refused: dict[str, None] = {}
+        self._refusals = Refusals()
         self._asked = ""  # the action that an ambiguity menu is about
         self.observe(Exchange("look around", opening))
 
@@ -29,10 +29,10 @@ class RoomMemory:
         action = self._asked if self._asked and turn.action.strip().isdigit() else turn.action
         action = " ".join(action.split())[:FINDING_LENGTH]
         self._asked = action if turn.observation.startswith(MENU) else ""
-        self._refused.pop(action, None)
-        if classify(turn) == "invalid":
-            self._refused[action] = None
-        elif room := arrival(turn.observation):
+        self._refusals.note(action, refused := classify(turn) == "invalid")
+        if refused:
+            return
+        if room := arrival(turn.observation):
             self._room = room
         elif room := viewed_room(turn.observation):
             self._latest_views[room] = _summarise(turn.observation)
@@ -50,9 +50,7 @@ class RoomMemory:
         if self._findings:
             lines.append("Worked before the world was reset:" if after_reset else "Done so far:")
             lines += (f"{key}: {result}" for key, result in list(self._findings.items())[-FINDINGS_SHOWN:])
-        if self._refused:
-            lines.append("Did not work: " + "; ".join(list(self._refused)[-ERRORS_SHOWN:]))
-        return "\n".join(lines)
+        return "\n".join(lines + self._refusals.lines())
 
 
 def _summarise(view: str) -> str:

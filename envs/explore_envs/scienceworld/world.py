@@ -62,9 +62,6 @@ class ScienceWorld(World):
             return policies.Explorer(episode).script()
         return policies.solver(episode) if name == "solver" else policies.teacher(episode)
 
-    def validation_split(self, train_split: str) -> str:
-        return "dev"
-
     def task_type(self, instance: str) -> str:
         return self._setup(instance).task
 

@@ -33,7 +33,7 @@ class TextCraftEpisode(Episode):
     def step(self, action: str) -> Step:
         command = " ".join(action.lower().split()).removesuffix(".")
         self.observation = f"{REFUSAL}act: the episode is over." if self._won else self._run(command)
-        return Step(self.observation, won=self._won, done=self._won, score=float(self._won))
+        return Step(self.observation, won=self._won)
 
     def _run(self, command: str) -> str:
         if command == "inventory":

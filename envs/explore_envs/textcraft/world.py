@@ -58,9 +58,6 @@ class TextCraft(World):
             raise unknown("reference policy", name, ["random", *SCRIPTS])
         return SCRIPTS[name](episode)
 
-    def validation_split(self, train_split: str) -> str:
-        return "valid"
-
     def task_type(self, instance: str) -> str:
         self._listed(instance)
         return f"depth {self._book.depth[instance]}"

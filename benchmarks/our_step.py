@@ -15,8 +15,8 @@ from explore_rl.rollout.job import Job
 from explore_rl.rollout.trajectory import Trajectory
 from explore_rl.storage import write_text
 from explore_rl.training.learner import Learner, load_trainable
+from explore_rl.training.operations.ranks import StopRequest
 from explore_rl.training.packing import Example
-from explore_rl.training.ranks import StopRequest
 from explore_rl.training.schedule import Schedule
 from explore_rl.training.trainer import Trainer
 

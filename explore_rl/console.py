@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 def notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # in one write, or threads' lines would run together
 
 
 @contextmanager

@@ -48,5 +48,5 @@ def command(
         f"{result['covered'][kind]} of {total} {kind}s" for kind, total in result["total"].items() if total
     )
     beside = ", ".join(f"{name} {ecc:.3f}" for name, ecc in result["baselines"].items())
-    show(f"\n{'Won' if result['won'] else 'Ended'} after {len(result['turns'])} turns.")
+    show(f"\n{'Won' if result['won'] else 'Ended'} at turn {len(result['turns'])}.")
     show(f"ECC {result['ecc']:.3f}: {covered}. In as many turns, choosing from the valid actions: {beside}.")

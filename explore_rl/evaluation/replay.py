@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from explore_envs import Episode, SimulatorError, World
 from explore_envs.coverage import CHECKPOINT_KINDS
@@ -25,9 +24,8 @@ class _Person(Policy):
     def __init__(self, actions: Actions, show: Callable[[str], None]) -> None:
         self.agent, self.actions, self.show = Agent(), actions, show
 
-    @contextmanager
-    def converse(self, job: Job, episode_id: int) -> Iterator[Conversation]:
-        yield _Typing(self, job)
+    def converse(self, job: Job, episode_id: int) -> Conversation:
+        return _Typing(self, job)
 
 
 class _Typing(Conversation):

@@ -47,11 +47,17 @@ def shared_length(first: Sequence[int], second: Sequence[int], known: int = 0) -
 
 
 def _layout_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, **kwargs: Any
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    layout: Layout | None = None,
+    **kwargs: Any,
 ) -> tuple[Tensor, None]:
     # Under autocast, rotary embeddings leave queries and keys in a wider type than values.
     query, key, scale = query.to(value.dtype), key.to(value.dtype), kwargs.get("scaling")
-    if layout := kwargs.get("layout"):
+    if layout:
         return layout.attend(module.layer_idx, query, key, value, scale).transpose(1, 2), None
     return attend_causally(query, key, value, scale).transpose(1, 2), None
 

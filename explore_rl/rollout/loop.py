@@ -28,8 +28,8 @@ def play(
 
     async def work() -> None:
         for index, job in queue:
-            with policy.converse(job, index) as conversation:
-                trajectories[index] = await _play_one(job, conversation, on_turn)
+            with policy.attend_to(index):
+                trajectories[index] = await _play_one(job, policy.converse(job, index), on_turn)
             on_finish(trajectories[index])
 
     async def run() -> None:
@@ -85,7 +85,7 @@ async def _take_turns(
         exchange = Exchange(reply.action, step.observation)
         kind = world.classify(exchange) if reply.action else "invalid"
         trajectory.turns.append(Turn(*exchange, kind, reply.text, step.score, conversation.length))
-        if step.won or step.done:
+        if step.done:
             trajectory.ending, message = "won" if step.won else "ended", step.observation
             break
         message = await call_world(world, prompter.after, exchange)

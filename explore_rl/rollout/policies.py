@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from itertools import count
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
@@ -65,9 +64,11 @@ class Policy(ABC):
     def running(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
+    def attend_to(self, episode_id: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
     @abstractmethod
-    @contextmanager
-    def converse(self, job: Job, episode_id: int) -> Iterator[Conversation]: ...
+    def converse(self, job: Job, episode_id: int) -> Conversation: ...
 
 
 class ModelPolicy(Policy):
@@ -77,10 +78,11 @@ class ModelPolicy(Policy):
     def running(self) -> AbstractAsyncContextManager[None]:
         return self.sampler.running()
 
-    @contextmanager
-    def converse(self, job: Job, episode_id: int) -> Iterator[Conversation]:
-        with self.sampler.attend_to(episode_id):
-            yield _SampledConversation(self, job, episode_id)
+    def attend_to(self, episode_id: int) -> AbstractContextManager[None]:
+        return self.sampler.attend_to(episode_id)
+
+    def converse(self, job: Job, episode_id: int) -> Conversation:
+        return _SampledConversation(self, job, episode_id)
 
 
 class _SampledConversation(Conversation):
@@ -106,9 +108,8 @@ class ApiPolicy(Policy):
     def running(self) -> AbstractAsyncContextManager[None]:
         return self.api.running()
 
-    @contextmanager
-    def converse(self, job: Job, episode_id: int) -> Iterator[Conversation]:
-        yield _ApiConversation(self, job)
+    def converse(self, job: Job, episode_id: int) -> Conversation:
+        return _ApiConversation(self, job)
 
 
 class _ApiConversation(Conversation):
@@ -135,9 +136,8 @@ class ScriptedPolicy(Policy):
     def __init__(self, agent: Agent, name: str, chat: ChatFormat | None = None) -> None:
         self.agent, self.name, self.chat = agent, name, chat
 
-    @contextmanager
-    def converse(self, job: Job, episode_id: int) -> Iterator[Conversation]:
-        yield _ScriptedConversation(self, job)
+    def converse(self, job: Job, episode_id: int) -> Conversation:
+        return _ScriptedConversation(self, job)
 
 
 class _ScriptedConversation(Conversation):

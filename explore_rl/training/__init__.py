@@ -1,1 +1,4 @@
-"""Interleaved GRPO. Start at `trainer.py`, whose `train_step` is one step from top to bottom."""
+"""Interleaved GRPO. `launch` assembles a `trainer`, whose step goes through these modules in order:
+
+schedule -> (rollout) -> rewards -> advantages -> learner: packing -> scorer -> loss
+"""

@@ -13,14 +13,14 @@ from explore_rl.run_folder import RunFolder
 from explore_rl.sampling.backends import start_sampler
 from explore_rl.storage import Json, sole_writer
 from explore_rl.training.learner import Learner, load_trainable
-from explore_rl.training.monitoring import Monitor
-from explore_rl.training.preflight import check_first_prompts, check_model
-from explore_rl.training.ranks import StopRequest, on_main, start_ranks
+from explore_rl.training.operations.monitoring import Monitor
+from explore_rl.training.operations.preflight import check_first_prompts, check_model
+from explore_rl.training.operations.ranks import StopRequest, on_main, start_ranks
+from explore_rl.training.operations.snapshots import check_intact, restore_optimizer
+from explore_rl.training.operations.trackers import start_trackers
+from explore_rl.training.operations.warm_cache import shared_warm_start
 from explore_rl.training.schedule import Schedule
-from explore_rl.training.snapshots import check_intact, restore_optimizer
-from explore_rl.training.trackers import start_trackers
 from explore_rl.training.trainer import Trainer
-from explore_rl.training.warm_cache import shared_warm_start
 
 
 def launch_training(recipe: Recipe, worlds: Sequence[World]) -> None:

@@ -17,8 +17,8 @@ from explore_rl.recipe import Recipe
 from explore_rl.rollout.trajectory import Tokens
 from explore_rl.seeds import derive_seed
 from explore_rl.training.loss import kl_to_reference, policy_loss
+from explore_rl.training.operations.ranks import StopRequest, sum_over_ranks
 from explore_rl.training.packing import Example, PackedBatch, split_batches
-from explore_rl.training.ranks import StopRequest, sum_over_ranks
 from explore_rl.training.scorer import Scorer
 
 # Every rank runs as many passes as the busiest, or their collectives would hang. This fills in, with no weight.

@@ -18,14 +18,14 @@ from explore_rl.run_folder import UNTRAINED, RunFolder
 from explore_rl.storage import Json, read_records
 from explore_rl.training.advantages import group_advantages
 from explore_rl.training.learner import Learner
-from explore_rl.training.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes, status_line
-from explore_rl.training.monitoring import Monitor, save_results
+from explore_rl.training.operations.metrics import Outcome, Stopwatch, advice_on_ties, describe_outcomes, status_line
+from explore_rl.training.operations.monitoring import Monitor, save_results
+from explore_rl.training.operations.ranks import StopRequest, on_main, play_on_all_ranks
+from explore_rl.training.operations.snapshots import save_snapshot
+from explore_rl.training.operations.trackers import track
 from explore_rl.training.packing import Example
-from explore_rl.training.ranks import StopRequest, on_main, play_on_all_ranks
 from explore_rl.training.rewards import reward
 from explore_rl.training.schedule import Schedule, explored_in
-from explore_rl.training.snapshots import save_snapshot
-from explore_rl.training.trackers import track
 from explore_rl.training.warm_start import imitate
 
 

@@ -53,7 +53,7 @@ def test_an_actions_file_from_windows_plays_the_same(cli, actions):
 def test_playing_by_hand(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("?\n[red]fly\ndone\nlook\n"))
     shown = cli.text("play", "alfworld", GAME)
-    assert all(text in shown for text in ("Your task is", "\ninventory\n", "Nothing happens.", "Ended after 1 turns"))
+    assert all(text in shown for text in ("Your task is", "\ninventory\n", "Nothing happens.", "Ended at turn 1."))
 
 
 def test_the_grid_worlds_errors_are_among_the_metrics(cli, tmp_path):

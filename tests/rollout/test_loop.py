@@ -1,5 +1,4 @@
 import threading
-from contextlib import contextmanager
 
 import pytest
 from hypothesis import given
@@ -26,7 +25,6 @@ class Parrot(Policy):
     def __init__(self, replies, *overrides):
         self.agent, self.replies, self.messages = build(Agent, {}, overrides), iter(replies), []
 
-    @contextmanager
     def converse(self, job, episode_id):
         class Talk(Conversation):
             async def reply(_, message, max_tokens, episode):
@@ -34,7 +32,7 @@ class Parrot(Policy):
                 text = next(self.replies, "done")
                 return Reply(text, parse_action(text))
 
-        yield Talk(self.agent, job)
+        return Talk(self.agent, job)
 
     def play(self, kind="explore", **job):
         return play(self, [Job(WORLD, INSTANCE, kind, 10, 0, **job)])[0]

@@ -13,8 +13,8 @@ from trl import GRPOConfig, GRPOTrainer
 from explore_rl.models.loading import load_tokenizer
 from explore_rl.training.advantages import group_advantages
 from explore_rl.training.learner import Learner, load_trainable
+from explore_rl.training.operations.ranks import StopRequest
 from explore_rl.training.packing import Example
-from explore_rl.training.ranks import StopRequest
 from tests.reference import CPU, play_step, shake, small_recipe, stock_model
 
 GROUP_SIZE, TEMPERATURE = 4, 0.8

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 
 from explore_envs import InputError
 from explore_rl.recipe_file import load_recipe
-from explore_rl.training import preflight
+from explore_rl.training.operations import preflight
 from tests.support import train_arguments
 
 

@@ -20,7 +20,7 @@ from explore_rl.recipe import Recipe
 from explore_rl.recipe_file import resolve
 from explore_rl.storage import remove, staged, write_record
 from explore_rl.training.learner import Learner
-from explore_rl.training.ranks import on_main
+from explore_rl.training.operations.ranks import on_main
 
 OPTIMIZER = "optimizer.pt"
 OPTIMIZERS_KEPT = 2  # so that a damaged snapshot has one to fall back on

@@ -37,12 +37,14 @@ def trained_weights(model: Model) -> dict[str, Tensor]:
     return {name: _whole(weight).cpu() for name, weight in model.named_parameters() if weight.requires_grad}
 
 
-def save_weights(model: Model, weights: dict[str, Tensor], folder: Path) -> None:
-    """Write `trained_weights` in the layout that transformers, peft and vLLM load."""
+def save_weights(model: Model, weights: dict[str, Tensor] | None, folder: Path) -> None:
+    """Write `trained_weights`, or else the model's own, in the layout that transformers, peft and vLLM load."""
     # Left to itself, peft asks the hub on every save whether the vocabulary was resized.
     options = {"save_embedding_layers": False} if isinstance(model, PeftModel) else {}
     model.save_pretrained(folder, state_dict=weights, **options)
     (folder / "README.md").unlink(missing_ok=True)  # peft's empty model card
+    for file in folder.glob("*.safetensors"):  # written for their owner alone, whatever the umask allows
+        file.chmod(folder.stat().st_mode & 0o666)
 
 
 @torch.no_grad()

@@ -77,7 +77,7 @@ def ablation(arms: Sequence[Arm], colours: Colours) -> str | None:
                 axes.axhline(found["mean"], color="grey", linestyle=BASELINE_LINES[name], label=f"{name} *")
         short = all(len(arm.name) < 40 / len(arms) for arm in arms)
         axes.set_xticks(range(len(arms)), [arm.name if short else "" for arm in arms])
-        axes.set(xlim=(-0.5, len(arms) - 0.5), ylim=(-0.02, 1.02))
+        axes.set_xlim(-0.5, len(arms) - 0.5)
 
     return _figure(list(metrics), draw)
 

@@ -152,6 +152,8 @@ def test_an_exported_model_is_the_checkpoint_without_its_adapter(warm, tmp_path,
     adapted = AutoPeftModelForCausalLM.from_pretrained(run.path / "checkpoint-2")
     torch.testing.assert_close(exported(ids).logits, adapted(ids).logits, atol=1e-4, rtol=0)
     assert not (tmp_path / "model" / "adapter_config.json").exists()
+    for folder in (tmp_path / "model", run.path / "checkpoint-2"):
+        assert len({file.stat().st_mode for file in folder.iterdir()}) == 1
     assert "already exists" in cli.refusal("export", run.path, "--out", tmp_path / "model")
 
 

@@ -17,6 +17,7 @@ from explore_rl.storage import FORMAT_VERSION, Json
 
 BUNDLED = Path(__file__).parent / "recipes"
 MAX_RECIPE_BYTES = 1_000_000
+NO_BREAK_SPACE = "\u00a0"
 _SHORT_FORMS = {"mix": spell_out_mix, "env": spell_out_envs}
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -85,7 +86,9 @@ def _parse(text: str | bytes, origin: str) -> Any:
         # The pure reader follows YAML 1.2, in which 5:1 is text and 1e-6 is a number.
         return YAML(typ="safe", pure=True).load(text)
     except (YAMLError, RecursionError) as error:
-        raise InputError(f"{origin} is not valid YAML: {error}") from None
+        pasted = NO_BREAK_SPACE.encode() in (text if isinstance(text, bytes) else text.encode(errors="replace"))
+        hint = "\nIt holds a no-break space, as text copied from a web page can. Retype that as a space." * pasted
+        raise InputError(f"{origin} is not valid YAML: {error}{hint}") from None
 
 
 def _parse_override(key: str, text: str) -> Any:

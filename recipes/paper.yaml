@@ -1,5 +1,5 @@
 launch: 0; from explore_rl import launch; launch(__name__); r"""
-# One cell of the paper's main table, which docs/results.md sweeps. It has not been run.
+# One cell of the paper's main table, which study/full_size.sh sweeps. It has not been run.
 # The paper's hyperparameters were not available. These follow verl-agent's published ones, on one 80 GB GPU with LoRA.
 model: Qwen/Qwen3-4B
 lora: {rank: 32}

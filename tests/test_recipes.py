@@ -117,6 +117,7 @@ ALIASES = "model: m\nenv:\n  a0: &a0 [x, x]\n" + "".join(f"  a{n + 1}: &a{n + 1}
         ("", "not a recipe"),
         ("model: a\nmodel: b", "duplicate key"),
         ("model: a\nrollout:\n\tgroups: 2", "line 3"),
+        ("model:\u00a0a\nsteps: 2", "no-break space"),
         ("model: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("model: " + "[" * 5000, "not valid YAML"),
         ("#" * 1_000_001, "too large"),

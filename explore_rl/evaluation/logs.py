@@ -87,7 +87,7 @@ def _read(path: Path) -> Iterator[tuple[int, LoggedEpisode]]:
 
 
 def _as_trajectory(world: World, logged: LoggedEpisode) -> Trajectory:
-    exchanges = [Exchange(turn.action, turn.observation.replace("\r\n", "\n")) for turn in logged.turns]
+    exchanges = [Exchange(_as_played(turn.action), _as_played(turn.observation)) for turn in logged.turns]
     ending = logged.ending or ("won" if logged.won else "turn_limit")
     if exchanges and exchanges[-1].action.strip().lower() == DONE and not logged.won:
         exchanges, ending = exchanges[:-1], "stopped"
@@ -97,6 +97,11 @@ def _as_trajectory(world: World, logged: LoggedEpisode) -> Trajectory:
     trajectory.turns = [Turn(*exchange, world.classify(exchange)) for exchange in exchanges]
     trajectory.mark_checkpoints(world)
     return trajectory
+
+
+def _as_played(text: str) -> str:
+    """Undo what Windows and web pages do to white space."""
+    return text.replace("\r\n", "\n").replace("\u00a0", " ")
 
 
 def _row(world: World, trajectory: Trajectory, won: bool | None, references: Mapping[str, Trajectory]) -> Row:

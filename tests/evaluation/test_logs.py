@@ -42,11 +42,12 @@ def test_a_log_scores_as_its_evaluation_did(cli, evaluated, log, env, split, own
         assert scored["metrics"][name] == result["metrics"][name]
 
 
-def test_line_ends_a_bom_and_blank_lines_change_nothing(cli, evaluated, log):
+def test_line_ends_a_bom_blank_lines_and_no_break_spaces_change_nothing(cli, evaluated, log):
     _, lines = evaluated("--split=generated-test")
     clean = cli("score", log("\n".join(lines) + "\n"))
     assert cli("score", log("\r\n".join(lines) + "\r\n")) == clean
     assert cli("score", log("\n".join(lines), "utf-8-sig")) == clean
+    assert cli("score", log("\n".join(lines).replace("On the ", "On\u00a0the\u00a0"))) == clean
     assert cli("score", log("\n" + "\n \n\n".join(lines) + "\n\n")) == clean
 
 

@@ -51,7 +51,7 @@ def build_model(tokenizer: PreTrainedTokenizerFast) -> Qwen3ForCausalLM:
     shape = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 4, "head_dim": 32}
     shape |= {"num_attention_heads": 4, "num_key_value_heads": 4}
     ends = {"bos_token_id": None, "eos_token_id": tokenizer.eos_token_id}
-    settings = {"vocab_size": len(tokenizer), "tie_word_embeddings": True, "initializer_range": 0.04}
+    settings: dict[str, object] = {"vocab_size": len(tokenizer), "tie_word_embeddings": True, "initializer_range": 0.04}
     settings |= {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}}  # leaves more of a head to content
     model = Qwen3ForCausalLM(Qwen3Config.from_dict(shape | ends | settings))
     # "apple 2" starts near "apple" and "apple 1", so that rare numbers are understood too.

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
@@ -47,7 +47,7 @@ def shared_length(first: Sequence[int], second: Sequence[int], known: int = 0) -
 
 
 def _layout_attention(
-    module: nn.Module,
+    module: Any,
     query: Tensor,
     key: Tensor,
     value: Tensor,

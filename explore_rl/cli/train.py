@@ -16,7 +16,7 @@ def command(
     """Train a recipe. The same command again resumes it.
 
     \b
-    Example: explore-rl train quickstart mix=1:1 output_dir=runs/even
+    Example: explore-rl train quickstart mix=1:1 output_dir=runs/mine
     """
     from explore_rl.api import train
 

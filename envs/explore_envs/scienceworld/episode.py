@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from random import Random
 
 from explore_envs.errors import SimulatorError
 from explore_envs.scienceworld.pool import Pool, Worker
@@ -32,6 +33,10 @@ class ScienceWorldEpisode(Episode):
 
     def actions_to_show(self) -> Sequence[str]:
         return self._worker.run(lambda simulator: simulator.actions_within_reach(self._game(simulator)))
+
+    def random_action(self, rng: Random) -> str:
+        share = rng.random()  # drawn out here, since work in a JVM that dies is done again
+        return self._worker.run(lambda simulator: simulator.random_action(self._game(simulator), share))
 
     def gold_path(self) -> list[str]:
         return self._worker.run(lambda simulator: simulator.gold_path(self.setup))

@@ -5,6 +5,7 @@ time and swaps those three. Games skip the stock wrapper's step, which is mostly
 """
 
 import json
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +46,11 @@ class Simulator:
             self._as_text = jvm.keep(jvm.function("scienceworld.actions.PossibleAction", "mkHumanReadableStr"))
             object_class = jvm.java.Class.forName("scienceworld.struct.EnvObject")
             self._of_objects = jvm.keep(jvm.java.scala.reflect.ClassTag.apply(object_class))
+            breaks = jvm.singleton("scala.util.control.Breaks")
+            self._loop_ended = jvm.keep(getattr(breaks, "scala$util$control$Breaks$$breakException")())
+            self._run_queued = getattr(jvm.java.scienceworld.runtime.AgentInterface, "$anonfun$step$1")
+            self._as_view = jvm.keep(jvm.singleton("scala.collection.SeqView").canBuildFrom())
+            self._new_text = jvm.java.scala.collection.mutable.StringBuilder
             self._new_generator = jvm.java.java.util.Random
             self._wrap_array = jvm.java.scala.Predef.genericWrapArray
 
@@ -79,24 +85,46 @@ class Simulator:
             getattr(self._object_ids, "count_$eq")(game.next_object_id)
             self._current = game
         try:
-            result = game.interface.step(action)
+            text = self._act(game, action)
         except Py4JJavaError:
             return Reply(BROKEN, -100)
-        if game.interface.isInErrorState():
-            return Reply(BROKEN, -100)
-        return Reply(result._1() or SWALLOWED, round(100 * result._2()))
+        return Reply(text or SWALLOWED, round(100 * game.interface.task().goalSequence().score()))
+
+    def _act(self, game: Game, action: str) -> str:
+        """The jar's step, without its search of the whole house for what the action names. Only teleports need that."""
+        from py4j.protocol import Py4JJavaError
+
+        interface, teleports = game.interface, "teleport" in action.lower()
+        parsed = interface.processUserInput(action, interface.universe() if teleports else interface.agent())
+        if not parsed._1():
+            return str(parsed._2())
+        written = self._new_text()
+        try:
+            self._run_queued(interface, written)
+        except Py4JJavaError as error:
+            if not self._loop_ended.equals(error.java_exception):  # Scala leaves a loop by throwing
+                raise
+        return re.sub(" +", " ", written.toString().strip())
 
     def valid_actions(self, game: Game) -> list[str]:
+        return sorted(self._listed(game).mkString("\n").splitlines())
+
+    def random_action(self, game: Game, share: float) -> str:
+        """The valid action that far along the list, which is long and so stays in Java."""
+        listed = self._listed(game)
+        return str(listed.apply(int(share * listed.length())))
+
+    def _listed(self, game: Game) -> JavaObject:
         """The jar's own list spends most of its time naming every object in the house, which only teleports need."""
         self._enter_to_list(game.setup)
         interface, parser = game.interface, game.interface.inputParser()
         if "teleportAction" in game.setup.simplifications or parser.isInAmbiguousState():
-            return sorted(self._lines(interface.getValidActionObjectCombinations()))
+            return self._wrap_array(interface.getValidActionObjectCombinations())
         room = interface.getAgentVisibleObjects(False)._2()
         objects = self._parser.collectObjects(room, False).toArray(self._of_objects)
         names = parser.getAllUniqueReferentsLUTObjList(objects, room, True, True)
         actions = self._actions.mkPossibleActions(interface.agent(), objects, objects, names, names)
-        return sorted(self._wrap_array(actions).toList().iterator().map(self._as_text).mkString("\n").splitlines())
+        return self._wrap_array(actions).view().map(self._as_text, self._as_view)  # only what is read becomes text
 
     def actions_within_reach(self, game: Game) -> list[str]:
         """The jar also lists what closed containers hold. That gives it away, and the jar's parser refuses it."""

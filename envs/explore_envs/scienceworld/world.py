@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -65,7 +66,7 @@ class ScienceWorld(World):
         if name not in names:
             raise unknown("reference policy", name, names)
         if name == "random":
-            return super().script(name, episode, rng)
+            return (episode.random_action(rng) for _ in count())
         if name == "guesser":
             return guesser(episode)
         if name == "explorer" or episode.explore:

@@ -2,7 +2,9 @@
 
 from contextlib import closing
 from importlib.metadata import PackageNotFoundError
+from itertools import islice
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,9 +56,18 @@ def test_a_menu_swallows_anything_but_its_numbers(world):
 
 def test_an_action_that_breaks_the_simulation_ends_only_its_own_episode(world):
     broken, bystander = world.start("boil/0", explore=True), world.start("boil/0")
-    broken._loaded[0][1].interface.setErrorState("java.lang.StackOverflowError")  # as the jar does when a tick throws
+    simulator, game = broken._loaded[0]
+    simulator.jvm.private_field("scienceworld.runtime.AgentInterface", "universe").set(game.interface, None)
     assert broken.step("wait1") == Step(BROKEN, done=True)
     assert "hallway" in bystander.step("look around").observation
+
+
+def test_the_random_policy_can_draw_every_valid_action_equally(world):
+    episode = world.start("boil/0")
+    valid = episode.actions()
+    shares = iter((index + 0.5) / len(valid) for index in range(len(valid)))
+    evenly = SimpleNamespace(random=shares.__next__)
+    assert sorted(islice(world.script("random", episode, evenly), len(valid))) == valid
 
 
 def test_any_text_is_an_action(world):

@@ -1,6 +1,8 @@
 """Our path through the jar, against the package's own class."""
 
 import os
+from itertools import islice
+from random import Random
 
 import pytest
 
@@ -69,6 +71,16 @@ def test_odd_input_and_valid_actions_are_as_in_unchanged_stock(world, stock):
     assert stock_replay(stock, "boil/0", actions)[1] == as_stock(replay(world, "boil/0", actions))
     stock.load("boil", 0)
     assert world.start("boil/0").actions() == stock.get_valid_action_object_combinations()
+
+
+@pytest.mark.parametrize("instance", INSTANCES)
+def test_random_play_has_the_observations_of_stock(world, stock_without_lists, instance):
+    episode, rng, played = world.start(instance, explore=True), Random(0), []
+    for action in islice(world.script("random", episode, rng), 40):
+        assert action in episode.actions()
+        played.append((action, episode.step(action).observation))
+    actions, observations = zip(*played, strict=True)
+    assert tuple(text for text, _ in stock_replay(stock_without_lists, instance, actions)[1]) == observations
 
 
 def test_tasks_and_splits_are_the_official_ones(world, stock):

@@ -1,5 +1,7 @@
 """The wall time of whole commands, start-up included, on small and large inputs."""
 
+import argparse
+import os
 import shlex
 import subprocess
 import sys
@@ -8,10 +10,12 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from benchmarks.measuring import show
-from tests.support import SMALL_RECIPE
+from explore_rl.storage import Json
+from tests.support import ROOT, SMALL_RECIPE
 from tests.tiny_model import build_tiny_model
 
 TRAIN = f"train {shlex.quote(SMALL_RECIPE)} model=model output_dir=run"
+SCIENCEWORLD = "eval scripted:explorer --env scienceworld --split test --limit 30 --mode explore"
 COMMANDS = {
     "start-up": "--version",
     "a mistake in a recipe": "train interleave rollout.grups=2",
@@ -20,6 +24,8 @@ COMMANDS = {
     "eval, random, the same": "eval scripted:random --split valid_unseen --out small",
     "eval, Explore-then-Act, the same": "eval scripted:explorer --split valid_unseen --mode explore-then-act",
     "eval, 10,000 episodes": "eval scripted:teacher --split train --limit 2000 --samples 5 --out large",
+    "eval, explorer, 30 ScienceWorld instances": SCIENCEWORLD,
+    "eval, explorer, 30 ScienceWorld instances, 1,000 turns": f"{SCIENCEWORLD} --budget 1000",
     "score, 134 episodes": "score small/trajectories.jsonl",
     "score, 10,000 episodes": "score large/trajectories.jsonl",
     "report, 134 episodes": "report small --out small.html",
@@ -32,17 +38,32 @@ COMMANDS = {
 }
 
 
-def main() -> None:
-    records = []
+def time_commands(checkout: Path, names: list[str]) -> list[float]:
+    seconds = []
     with TemporaryDirectory() as scratch:
         build_tiny_model(Path(scratch, "model"))
-        for name, command in COMMANDS.items():
+        environment = os.environ | {"PYTHONPATH": f"{checkout}:{checkout}/envs", "XDG_CACHE_HOME": f"{scratch}/cache"}
+        for name in names:
             start = perf_counter()
-            program = [sys.executable, "-m", "explore_rl", *shlex.split(command)]
-            done = subprocess.run(program, cwd=scratch, capture_output=True, text=True)
+            program = [sys.executable, "-m", "explore_rl", *shlex.split(COMMANDS[name])]
+            done = subprocess.run(program, cwd=scratch, env=environment, capture_output=True, text=True)
             if bool(done.returncode) != ("mistake" in name):
                 raise SystemExit(done.stderr)
-            records.append({"command": name, "seconds": perf_counter() - start})
+            seconds.append(perf_counter() - start)
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="the commands with this in their names")
+    parser.add_argument("--beside", type=Path, help="a checkout of another release, to time as well")
+    options = parser.parse_args()
+    names = [name for name in COMMANDS if options.only in name]
+    seconds = time_commands(ROOT, names)
+    records: list[Json] = [{"command": name, "seconds": own} for name, own in zip(names, seconds, strict=True)]
+    if options.beside:
+        for record, theirs in zip(records, time_commands(options.beside.resolve(), names), strict=True):
+            record |= {"the other release": theirs, "ratio": theirs / record["seconds"]}
     show("Whole commands", records)
 
 

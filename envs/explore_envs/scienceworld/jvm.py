@@ -21,10 +21,6 @@ DETERMINISM_FLAGS = ("-XX:+UnlockExperimentalVMOptions", "-XX:hashCode=2")
 FLAGS = (
     *DETERMINISM_FLAGS,
     "-XX:+UseSerialGC",
-    # With less inlining the compiler takes a third of the time, and the simulator runs nearly as fast.
-    "-XX:MaxInlineLevel=3",
-    "-XX:FreqInlineSize=100",
-    "-XX:InlineSmallCode=500",
     "-Xms64m",
     "-Xmx512m",
     "-XX:+ExitOnOutOfMemoryError",  # the simulator would catch the error and blame the episode

@@ -26,9 +26,8 @@ class Server:
         flags = [*FLAGS.split(), *self._flags, *(["--gpu-memory-utilization=0.3"] if torch.cuda.is_available() else [])]
         flags += ["--worker-extension-cls=tests.emulated_bf16.InWorker"] if "--dtype=bfloat16" in flags else []
         environment = os.environ | {"VLLM_SERVER_DEV_MODE": "1", "PYTHONPATH": f"{ROOT}:{ROOT / 'envs'}"}
-        environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = (
-            "0"  # or a CPU's worker gets a process of its own, unlike a GPU's
-        )
+        # Otherwise a CPU's worker gets a process of its own, which a GPU's does not.
+        environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
         command = [Path(sys.executable).with_name("vllm"), "serve", self.model, *flags]
         self.process = subprocess.Popen(command, env=environment, stdout=sys.__stderr__, start_new_session=True)
 

@@ -48,6 +48,7 @@ class Simulator:
             self._of_objects = jvm.keep(jvm.java.scala.reflect.ClassTag.apply(object_class))
             breaks = jvm.singleton("scala.util.control.Breaks")
             self._loop_ended = jvm.keep(getattr(breaks, "scala$util$control$Breaks$$breakException")())
+            # The loop in the jar's step that runs an action and ticks the world. The name holds for the pinned jar.
             self._run_queued = getattr(jvm.java.scienceworld.runtime.AgentInterface, "$anonfun$step$1")
             self._as_view = jvm.keep(jvm.singleton("scala.collection.SeqView").canBuildFrom())
             self._new_text = jvm.java.scala.collection.mutable.StringBuilder
